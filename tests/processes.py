@@ -12,13 +12,13 @@ ROOT = Path(__file__).parent.parent
 HANG_SECONDS = 300
 
 
-def run_python(*arguments, **variables):
+def run_python(*arguments, cwd=ROOT, **variables):
     """The child shares the suite's kernel cache, and has no other FUSEWISE_* variable than those given."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FUSEWISE_")}
     inherited["FUSEWISE_CACHE_DIR"] = os.environ["FUSEWISE_CACHE_DIR"]
     return subprocess.run(
         [sys.executable, *arguments],
-        cwd=ROOT,
+        cwd=cwd,
         env=inherited | {key: str(value) for key, value in variables.items()},
         capture_output=True,
         text=True,

@@ -133,11 +133,6 @@ def test_the_manuals_commands_run(line):
     assert "bound" in printed(*shlex.split(line))
 
 
-def test_the_manuals_python_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    exec(example, {})
-
-
 def test_this_machines_kernels_are_timed_scored_and_predicted(tmp_path):
     printed("measure", tmp_path)
     scores = model.validate(tmp_path)

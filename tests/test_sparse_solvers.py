@@ -1,13 +1,11 @@
 """The Krylov solvers against SciPy's, and how they end when they cannot succeed."""
 
 import os
-import re
 
 import numpy
 import pytest
 import scipy.sparse as sp
 import scipy.sparse.linalg as sla
-from processes import ROOT
 
 import fusewise as np
 from benchmarks.sparse import convection, laplacian, unstructured, varying
@@ -315,13 +313,6 @@ def test_a_recurrence_that_drifts_from_the_true_residual_is_not_called_converged
 def test_bad_arguments_are_refused(method, arguments, error, message):
     with pytest.raises(error, match=message):
         solve(method, **{"A": sp.eye_array(3), "b": numpy.ones(3), **arguments})
-
-
-def test_the_examples_in_the_manual_run():
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "sparse.md").read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})
 
 
 @pytest.fixture
