@@ -88,3 +88,12 @@ def test_narrow_integers_and_masks_widen_correctly_in_compiled_code():
         results = [numpy.asarray(result) for result in widened(fusewise, *map(fusewise.array, arrays))]
     for result, expected in zip(results, widened(numpy, *arrays), strict=True):
         numpy.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_an_empty_ndarray_has_a_say_in_the_order_of_a_concatenation():
+    nothing, column = numpy.zeros((3, 5))[:1, :0], numpy.ones((4, 1, 1))
+    ours, theirs = (
+        np.concatenate([np.broadcast_to(nothing, (4, 1, 0)), np.array(column), np.array(column)], axis=-1)
+        for np in (fusewise, numpy)
+    )
+    assert ours.strides[::2] == theirs.strides[::2]

@@ -213,7 +213,11 @@ class Writer(Expressions):
         if ufunc not in UNARY:
             operands.insert(self.random.randint(0, 1), self.operand(shape, overlapping=name))
         arguments = ", ".join(operands)
-        self.emit(f"np.{ufunc}({arguments}, out={target})", f"is_exact('{ufunc}', {arguments})")
+        guard = f"is_exact('{ufunc}', {arguments})"
+        # NumPy 2.4 leaves parts of a long, strided output unwritten, and it may stage an overlapping one that way.
+        if ufunc in ("isnan", "isfinite"):
+            guard += f" and ({target}.flags.c_contiguous or {target}.size < 16)"
+        self.emit(f"np.{ufunc}({arguments}, out={target})", guard)
 
     def stencil(self):
         """A few steps that update the interior of an array from its shifted selves."""

@@ -127,7 +127,10 @@ pub fn adopt(ndarray: &Ndarray<'_>) -> Attempt<Array> {
 
 fn import(ndarray: &Ndarray<'_>, sharing: Sharing) -> Attempt<Array> {
     if ndarray.shape().contains(&0) {
-        let empty = Array::empty(ndarray.shape(), supported_dtype(ndarray)?)?;
+        // Its strides lead nowhere, but they have a say in the order of a concatenation.
+        let dtype = supported_dtype(ndarray)?;
+        let strides: SmallVec<[_; 4]> = ndarray.strides().iter().map(|stride| stride / dtype.size() as isize).collect();
+        let empty = Array::empty(ndarray.shape(), dtype)?.with_layout(Layout::new(0, ndarray.shape(), &strides))?;
         return Ok(if is_writable(ndarray) { empty } else { empty.read_only() });
     }
     let Span { lowest, length, dtype, layout } = Span::of(ndarray)?;
