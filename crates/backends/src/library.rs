@@ -35,6 +35,15 @@ pub struct CompileCounts {
     pub last_failure: Option<String>,
 }
 
+/// Why a routine got no native code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
+    /// What went wrong, with the start of what the compiler said.
+    pub reason: String,
+    /// Whether that is only that there is no such compiler.
+    pub is_missing: bool,
+}
+
 /// A bounded cache of routines, and the background compiler that makes them native.
 pub struct Library {
     isa: Isa,
@@ -100,9 +109,20 @@ impl Library {
 
     /// Waits until nothing is queued or compiling.
     pub fn wait(&self) {
+        self.wait_while(&|| true);
+    }
+
+    /// As [`Library::wait`], for as long as `goes_on` says so. That is asked about a hundred times a second.
+    pub fn wait_while(&self, goes_on: &dyn Fn() -> bool) {
         if let Some(background) = &self.background {
-            background.wait();
+            background.wait_while(goes_on);
         }
+    }
+
+    /// The first failure, once. Until there has been one, asking costs a load.
+    #[inline]
+    pub fn take_complaint(&self) -> Option<Complaint> {
+        self.background.as_ref()?.take_complaint()
     }
 
     /// What has been compiled, loaded and given up on so far.

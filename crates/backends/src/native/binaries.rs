@@ -1,9 +1,8 @@
 //! Devices' binaries, kept beside the CPU's compiled code, under the same checks and the same bound.
 
-use std::fs;
 use std::path::Path;
 
-use super::disk::{DiskCache, Key};
+use super::disk::{CodeKind, DiskCache, Key};
 
 /// Binaries on disk, each found by its compiler and its source. An entry that is damaged counts as absent.
 pub struct BinaryCache {
@@ -19,17 +18,17 @@ impl BinaryCache {
 
     /// The binary of a source, if it is present and intact.
     pub fn find(&self, source: &str) -> Option<Vec<u8>> {
-        let mut contents = fs::read(self.disk.find(&Key::new(&self.compiler, source))?).ok()?;
-        contents.truncate(contents.len().checked_sub(size_of::<Key>())?);
-        Some(contents)
+        self.disk.find(&self.key(source))
     }
 
     /// Keeps a binary, if the cache can be written.
     pub fn insert(&self, source: &str, binary: &[u8]) {
-        let Some(workspace) = self.disk.workspace() else { return };
-        let (key, object) = (Key::new(&self.compiler, source), workspace.path().join("binary"));
-        if fs::write(&object, binary).and_then(|()| self.disk.insert(&key, &object)).is_ok() {
+        if self.disk.insert(&self.key(source), binary).is_ok() {
             self.disk.trim();
         }
+    }
+
+    fn key(&self, source: &str) -> Key {
+        Key::new(CodeKind::Device, &self.compiler, source)
     }
 }

@@ -1,21 +1,24 @@
 //! Finds and runs the system's C compiler.
 
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use super::group::Group;
+use super::privacy::read_at_most;
+use super::workspace::Workspace;
 use crate::render::Source;
 
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
-/// Low enough to yield to the engine's threads, yet high enough to finish while they keep every core busy.
-const NICENESS: i32 = 5;
 /// How much of the compiler's complaint is kept.
-const MESSAGE_CHARACTERS: usize = 2000;
+const MESSAGE_BYTES: u64 = 2000;
+/// A compiler that writes this much, as code or as complaints, has run away. The largest kernels take a hundredth of it.
+const MOST_OUTPUT: u64 = 32 << 20;
 
 pub(super) struct Compiler {
     program: PathBuf,
@@ -38,27 +41,32 @@ impl Compiler {
         Ok(Compiler { program, arguments: words.map(String::from).collect(), identity })
     }
 
-    /// Builds a shared object in the empty directory `workspace`. Gives up once `cancelled` says so.
-    pub fn build(&self, source: &Source, workspace: &Path, cancelled: &dyn Fn() -> bool) -> Result<PathBuf, String> {
-        let [input, object, log] = ["kernel.c", "kernel.so", "log"].map(|name| workspace.join(name));
-        let start = || -> io::Result<Child> {
-            fs::write(&input, &source.text)?;
+    /// Builds a shared object from the workspace's file, which holds `source`. Gives up once `cancelled` says so.
+    pub fn build(
+        &self,
+        source: &Source,
+        workspace: &Workspace,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<u8>, String> {
+        let [object, log] = ["kernel.so", "log"].map(|name| workspace.path().join(name));
+        let start = || -> io::Result<Group> {
             let mut command = Command::new(&self.program);
             command.args(&self.arguments).args(&source.flags).args(["-pipe", "-shared", "-fPIC", "-o"]);
-            command.args([&object, &input]).arg("-lm").env("TMPDIR", workspace);
+            command.args([&object, &workspace.file]).arg("-lm").env("TMPDIR", workspace.path());
             // Holding none of our pipes, it cannot keep whoever reads them waiting after we exit.
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
-            // A group of its own keeps Ctrl-C away from it, and lets us stop its children along with it.
-            command.process_group(0).spawn()
+            Group::start(&mut command, workspace.path())
         };
         let name = self.program.display();
-        let child = start().map_err(|error| format!("cannot run `{name}`: {error}"))?;
-        supervise(child, cancelled).map_err(|outcome| {
-            let log = fs::read(&log).unwrap_or_default();
-            let message: String = String::from_utf8_lossy(&log).chars().take(MESSAGE_CHARACTERS).collect();
-            format!("`{name}` {outcome}\n{message}").trim_end().to_owned()
+        let group = start().map_err(|error| format!("cannot run `{name}`: {error}"))?;
+        let has_run_away = || [&object, &log].iter().any(|path| path.metadata().is_ok_and(|it| it.len() > MOST_OUTPUT));
+        supervise(group, TIME_LIMIT, &|| cancelled() || has_run_away()).map_err(|outcome| {
+            let mut message = Vec::new();
+            _ = File::open(&log).and_then(|log| log.take(MESSAGE_BYTES).read_to_end(&mut message));
+            format!("`{name}` {outcome}\n{}", String::from_utf8_lossy(&message)).trim_end().to_owned()
         })?;
-        if object.is_file() { Ok(object) } else { Err(format!("`{name}` produced no code")) }
+        let binary = File::open(&object).and_then(|file| read_at_most(&file, MOST_OUTPUT));
+        binary.map_err(|error| format!("`{name}` produced no code: {error}"))
     }
 }
 
@@ -73,22 +81,25 @@ fn locate(name: &str) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
-fn supervise(mut child: Child, cancelled: &dyn Fn() -> bool) -> Result<(), String> {
-    let (group, started) = (child.id(), Instant::now());
-    // SAFETY: plain system calls, on this process and on a group whose leader we have not yet reaped.
-    unsafe { libc::setpriority(libc::PRIO_PGRP, group, libc::getpriority(libc::PRIO_PROCESS, 0) + NICENESS) };
+fn supervise(mut group: Group, limit: Duration, cancelled: &dyn Fn() -> bool) -> Result<(), String> {
+    let started = Instant::now();
     loop {
-        match child.try_wait() {
+        match group.status() {
             Ok(Some(status)) if !status.success() => return Err(format!("failed ({status})")),
             // A host that ignores SIGCHLD loses the status. A failed link leaves no output, which tells us instead.
             Ok(Some(_)) | Err(_) => return Ok(()),
-            Ok(None) if cancelled() || started.elapsed() > TIME_LIMIT => {
-                // SAFETY: the leader is not yet reaped, so the group's id cannot have passed to anyone else.
-                unsafe { libc::killpg(group as libc::pid_t, libc::SIGKILL) };
-                _ = child.wait();
+            Ok(None) if cancelled() || started.elapsed() > limit => {
                 return Err(format!("was stopped after {:.0?}", started.elapsed()));
             }
             Ok(None) => thread::sleep(POLL_INTERVAL),
         }
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_compiler_that_hangs_is_stopped_at_the_limit() {
+    let workspace = tempfile::tempdir().unwrap();
+    let group = Group::start(Command::new("sleep").arg("600"), workspace.path()).unwrap();
+    assert!(supervise(group, Duration::from_millis(20), &|| false).unwrap_err().starts_with("was stopped after"));
 }

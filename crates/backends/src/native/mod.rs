@@ -4,26 +4,34 @@ mod binaries;
 mod code;
 mod compiler;
 mod disk;
+mod group;
 mod observer;
+mod privacy;
 mod toolchain;
+mod workspace;
 
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 pub(crate) use self::code::Code;
-use self::disk::DiskCache;
+pub use self::code::{LoaderHold, hold_loader};
+pub use self::disk::{CodeKind, DiskCache, Usage};
 use self::observer::observed;
 pub use self::observer::{CompilerWork, observe_compiler};
 use self::toolchain::Toolchain;
-use crate::{CompileCounts, CompilerSettings, Routine};
+use crate::{CompileCounts, CompilerSettings, Complaint, Routine};
 pub use binaries::BinaryCache;
 
 /// After this many failures in a row the fault is taken to be the compiler's, and it is not run again.
 const MOST_FAILURES_IN_A_ROW: u32 = 3;
 /// The disk cache is tidied before the first build, and again after this many.
 const BUILDS_PER_TIDY: u64 = 64;
+/// How often a thread that waits for the compiler is asked whether to go on.
+const PATIENCE: Duration = Duration::from_millis(10);
 
 pub(crate) struct Background {
     shared: Arc<Shared>,
@@ -33,6 +41,8 @@ struct Shared {
     toolchain: Toolchain,
     state: Mutex<State>,
     changed: Condvar,
+    /// Whether the first failure has yet to be reported.
+    has_complaint: AtomicBool,
 }
 
 #[derive(Default)]
@@ -61,7 +71,8 @@ impl Background {
     /// `None` if the settings name no compiler.
     pub fn new(settings: CompilerSettings) -> Option<Background> {
         let toolchain = Toolchain::new(settings.command?, settings.cache_directory.as_deref().and_then(DiskCache::new));
-        Some(Background { shared: Arc::new(Shared { toolchain, state: Mutex::default(), changed: Condvar::new() }) })
+        let (state, changed, has_complaint) = Default::default();
+        Some(Background { shared: Arc::new(Shared { toolchain, state, changed, has_complaint }) })
     }
 
     pub fn load_cached(&self, routine: &Routine) {
@@ -89,8 +100,20 @@ impl Background {
         self.shared.changed.notify_all();
     }
 
-    pub fn wait(&self) {
-        observed(CompilerWork::Waiting, || drop(self.shared.wait_while(|state| !state.queue.is_empty())));
+    pub fn wait_while(&self, goes_on: &dyn Fn() -> bool) {
+        let is_still_busy = || {
+            let waited =
+                self.shared.changed.wait_timeout_while(self.shared.state(), PATIENCE, |it| !it.queue.is_empty());
+            waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        };
+        observed(CompilerWork::Waiting, || while is_still_busy() && goes_on() {});
+    }
+
+    #[inline]
+    pub fn take_complaint(&self) -> Option<Complaint> {
+        let is_due = self.shared.has_complaint.load(Relaxed) && self.shared.has_complaint.swap(false, Relaxed);
+        let reason = is_due.then(|| self.counts().last_failure)??;
+        Some(Complaint { reason, is_missing: !self.shared.toolchain.has_compiler() })
     }
 
     pub fn counts(&self) -> CompileCounts {
@@ -131,7 +154,9 @@ impl Shared {
                 // A panic must not end the thread, or `wait` would never return.
                 let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.provide(&routine)));
                 if let Err(reason) = outcome.unwrap_or_else(|_| Err("the renderer failed".into())) {
-                    self.state().fail(reason);
+                    let mut state = self.state();
+                    state.fail(reason);
+                    self.has_complaint.fetch_or(state.counts.failures == 1, Relaxed);
                 }
             }
             self.state().queue.pop_front();

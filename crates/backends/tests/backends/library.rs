@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use fusewise_backends::{CompileCounts, CompilerSettings, Library, Routine, Stepping};
+use fusewise_backends::{BinaryCache, CompileCounts, CompilerSettings, Library, Routine, Stepping};
 use fusewise_ops::{Body, DType, Isa, Primitive};
 use tempfile::tempdir;
 
@@ -127,11 +127,61 @@ fn a_damaged_entry_is_compiled_again() {
 }
 
 #[test]
+fn nothing_that_another_user_could_have_changed_is_loaded() {
+    type Exposure = fn(&Path) -> std::io::Result<()>;
+    let link = |path: &Path| {
+        fs::rename(path, path.with_extension("moved"))?;
+        std::os::unix::fs::symlink(path.with_extension("moved"), path)
+    };
+    let exposures: [Exposure; 4] = [
+        |path| fs::set_permissions(path, Permissions::from_mode(0o702)),
+        |path| fs::set_permissions(path, Permissions::from_mode(0o720)),
+        |path| std::os::unix::fs::chown(path, Some(54321), None),
+        link,
+    ];
+    for (expose, whole_directory) in exposures.into_iter().flat_map(|expose| [(expose, false), (expose, true)]) {
+        let cache = tempdir().unwrap();
+        let binaries = BinaryCache::new(cache.path(), "a compiler").unwrap();
+        binaries.insert("a source", b"a binary");
+        assert_eq!(binaries.find("a source").unwrap(), b"a binary");
+        let path = if whole_directory { cache.path().join("kernels") } else { entries(cache.path()).remove(0) };
+        // Only root can give a file away.
+        if expose(&path).is_ok() {
+            assert_eq!(binaries.find("a source"), None);
+            binaries.insert("a source", b"a binary");
+            assert_eq!(binaries.find("a source").is_none(), whole_directory);
+        }
+    }
+}
+
+#[test]
 fn a_cache_that_others_can_write_is_not_trusted() {
     let cache = tempdir().unwrap();
     fresh_start(cache.path(), 1);
     fs::set_permissions(cache.path().join("kernels"), Permissions::from_mode(0o777)).unwrap();
     assert_eq!(fresh_start(cache.path(), 1), (1, 0));
+}
+
+#[test]
+fn a_pipe_in_an_entrys_place_is_not_waited_for() {
+    let cache = tempdir().unwrap();
+    fresh_start(cache.path(), 1);
+    let entry = entries(cache.path()).remove(0);
+    fs::remove_file(&entry).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(&entry).status().unwrap().success());
+    assert_eq!(fresh_start(cache.path(), 1), (1, 0));
+}
+
+#[test]
+fn each_instruction_set_has_entries_of_its_own() {
+    let cache = tempdir().unwrap();
+    let settings = CompilerSettings { command: Some(c_compiler()), cache_directory: Some(cache.path().into()) };
+    for &isa in Isa::available().iter() {
+        let library = Library::new(settings.clone(), isa);
+        assert!(exercise(&library, 1));
+        assert_eq!(library.counts().compiles, 1);
+    }
+    assert_eq!(entries(cache.path()).len(), Isa::available().len());
 }
 
 #[test]
@@ -153,7 +203,8 @@ fn the_oldest_entries_and_abandoned_workspaces_are_removed() {
     let cache = tempdir().unwrap();
     fresh_start(cache.path(), 1);
     let path = |name: &str| cache.path().join("kernels").join(name);
-    for (name, hours) in [("older.so", 2), ("newer.so", 1)] {
+    let [older, newer] = [format!("{:064}.so", 1), format!("{:064}.bin", 2)];
+    for (name, hours) in [("not-ours.so", 3), (&*older, 2), (&*newer, 1)] {
         File::create(path(name)).unwrap().set_len(100 << 20).unwrap();
         backdate(&path(name), hours);
     }
@@ -162,8 +213,8 @@ fn the_oldest_entries_and_abandoned_workspaces_are_removed() {
         backdate(&path(name), hours);
     }
     fresh_start(cache.path(), 2);
-    let names = ["older.so", "newer.so", "fusewise-build-left", "fusewise-build-busy"];
-    assert_eq!(names.map(|name| path(name).exists()), [false, true, false, true]);
+    let names = ["not-ours.so", &older, &newer, "fusewise-build-left", "fusewise-build-busy"];
+    assert_eq!(names.map(|name| path(name).exists()), [true, false, true, false, true]);
     assert_eq!(fresh_start(cache.path(), 1), (0, 1));
 }
 
@@ -193,19 +244,20 @@ fn dropping_a_library_stops_a_stuck_compiler_and_clears_up() {
     let cache = tempdir().unwrap();
     let started = cache.path().join("started");
     let library =
-        library(&impostor(cache.path(), &format!("echo $$ > {}; sleep 600", started.display())), cache.path());
+        library(&impostor(cache.path(), &format!("echo $$ $TMPDIR > {}; sleep 600", started.display())), cache.path());
     library.compile(&routine(&library, 1));
-    let process = loop {
+    let (process, workspace) = loop {
         assert_eq!(library.counts().last_failure, None);
-        match fs::read_to_string(&started).ok().and_then(|text| text.trim().parse().ok()) {
-            Some(process) => break process,
+        let told = fs::read_to_string(&started).unwrap_or_default();
+        match told.strip_suffix('\n').and_then(|line| line.split_once(' ')) {
+            Some((process, workspace)) => break (process.parse().unwrap(), PathBuf::from(workspace)),
             None => std::thread::sleep(Duration::from_millis(5)),
         }
     };
     // SAFETY: asking for a process's group changes nothing.
     let group = || unsafe { libc::getpgid(process) };
-    assert_eq!(group(), process);
+    assert!(group() > 0 && workspace.exists());
     drop(library);
     assert_eq!(group(), -1);
-    assert_eq!(entries(cache.path()), [] as [PathBuf; 0]);
+    assert!(!workspace.exists());
 }
