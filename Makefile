@@ -3,6 +3,8 @@
 PYTHON ?= python3
 BENCH_ARGS ?=
 PYTEST_ARGS ?=
+MINUTES ?= 60
+SOAK_ARGS ?=
 DEVICES ?= cuda:0,opencl:0
 
 BIN := .venv/bin
@@ -36,6 +38,23 @@ test: $(INSTALLED) $(TOOLS)
 # Every workload and more random programs, on one OpenCL device and on two.
 test-devices: $(INSTALLED) $(TOOLS)
 	FUSEWISE_TEST_ROUNDS=2 $(BIN)/python -m pytest tests/test_devices.py $(PYTEST_ARGS)
+
+.PHONY: soak test-memory test-scale bench-interrupts
+
+# Fresh random programs on every back end.
+soak: $(INSTALLED) $(TOOLS)
+	$(BIN)/python tests/soak.py --minutes $(MINUTES) $(SOAK_ARGS)
+
+# The unsafe code and the generated kernels under AddressSanitizer.
+test-memory: $(TOOLS)
+	tools/test_memory.sh $(BIN)/python $(PYTEST_ARGS)
+
+# Arrays of more than 2^31 elements, and loops of a million steps.
+test-scale: $(INSTALLED) $(TOOLS)
+	$(BIN)/python -m pytest -rP tests/long_scale.py $(PYTEST_ARGS)
+
+bench-interrupts: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.interrupts $(BENCH_ARGS)
 
 # The tools that `make bench` races. They take several gigabytes.
 peers: $(BUILDER)

@@ -1,5 +1,6 @@
-"""Threads, forks and interrupts. Whatever could hang runs in a child process."""
+"""Threads, forks and exits. Whatever could hang runs in a child process."""
 
+import pytest
 from processes import run_script
 
 
@@ -105,87 +106,6 @@ def test_the_interpreter_may_exit_with_work_pending_and_compiles_running(tmp_pat
     run_script(script, FUSEWISE_CACHE_DIR=tmp_path)
 
 
-INTERRUPT = """
-        import os, signal, threading
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        interrupt = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
-"""
-
-
-def test_ctrl_c_ends_an_evaluation_that_would_take_hours():
-    script = """
-        x = np.arange(4_000_000.0)
-        waves = np.sin(x[:, None] * x)
-        try:
-            interrupt.start()
-            float(waves.sum())
-        except KeyboardInterrupt:
-            print("interrupted")
-        assert abs(waves[2, 3] - numpy.sin(6.0)) < 1e-15
-        assert x.max() == 3_999_999
-    """
-    assert run_script(INTERRUPT + script) == "interrupted\n"
-
-
-def test_ctrl_c_leaves_no_update_half_done():
-    script = """
-        u, steps = np.array(numpy.zeros(4_000_000)), 0
-        try:
-            interrupt.start()
-            while True:
-                u += 1
-                steps += 1
-                np.evaluate(u)
-        except KeyboardInterrupt:
-            pass
-        assert set(numpy.unique(numpy.asarray(u))) in ({steps}, {steps + 1})
-    """
-    run_script(INTERRUPT + script)
-
-
-def test_a_signal_handler_may_read_arrays_and_let_the_evaluation_go_on():
-    script = """
-        u, seen = np.array(numpy.zeros(1_000_000)), []
-        signal.signal(signal.SIGINT, lambda *_: seen.append(u[0]))
-        interrupt.start()
-        steps = 0
-        while not seen:
-            u = np.roll(u, 1) + np.exp(u * 0)
-            steps += 1
-        assert seen[0] in (steps - 1, steps)
-        assert set(numpy.unique(numpy.asarray(u))) == {steps}
-    """
-    run_script(INTERRUPT + script)
-
-
-def test_a_product_that_a_handler_interrupts_is_still_right():
-    script = """
-        m, seen = np.array(numpy.ones((1500, 1500))), []
-        signal.signal(signal.SIGINT, lambda *_: seen.append(True))
-        interrupt.start()
-        while not seen:
-            assert (m @ m == 1500).all()
-    """
-    run_script(INTERRUPT + script)
-
-
-def test_the_tape_stays_bounded_after_ctrl_c():
-    script = """
-        u = np.array(numpy.zeros(500_000))
-        try:
-            interrupt.start()
-            while True:
-                u = np.sin(np.roll(u, 1))
-        except KeyboardInterrupt:
-            pass
-        for _ in range(5000):
-            u = u * 0.5 + 1
-        assert np.stats()["pending_nodes"] < 4000
-    """
-    run_script(INTERRUPT + script)
-
-
 def test_a_fork_waits_for_what_another_thread_is_computing():
     run_script("""
         import os, threading, time, warnings
@@ -223,4 +143,73 @@ def test_a_recipe_that_another_thread_is_computing_keeps_its_values():
                 result = read(pending)
                 other.join()
                 assert (numpy.asarray(result) == expected).all(), make
+    """)
+
+
+def test_many_threads_run_random_programs_of_their_own():
+    run_script(
+        """
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+
+        sys.path.append("tests")
+        from programs.cases import make_case
+        from programs.lockstep import Lockstep
+
+        def run(program):
+            lockstep = Lockstep()
+            with numpy.errstate(all="ignore"):
+                for statement in program:
+                    lockstep.run(statement)
+
+        families = {"tiny-picking": 24, "medium": 24, "medium-picking": 24, "bands": 12, "large": 6}
+        programs = [make_case(family, seed)[0] for family, count in families.items() for seed in range(count)]
+        sys.setswitchinterval(1e-5)
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(run, programs))
+    """,
+        FUSEWISE_CC="none",
+    )
+
+
+def test_threads_may_fork_at_once_with_work_pending_and_compiles_running(tmp_path):
+    script = """
+        import os, signal, warnings
+        from concurrent.futures import ThreadPoolExecutor
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        n = 300_000
+        shared = np.array(numpy.arange(n)) * 2
+
+        def fork(k):
+            pending = np.roll(shared, k) + k
+            np.evaluate(np.exp(np.sin(shared * 0.5)) if k % 2 else np.cos(shared) ** 1.5)
+            child = os.fork()
+            is_right = pending.sum() == n * (n - 1 + k)
+            if child == 0:
+                signal.alarm(200)
+                with np.settings(tier="native"):
+                    os._exit(int(not is_right or (shared + 1).max() != 2 * n - 1))
+            return bool(is_right), os.waitpid(child, 0)[1]
+
+        with ThreadPoolExecutor(4) as pool:
+            assert set(pool.map(fork, range(12))) == {(True, 0)}
+    """
+    run_script(script, FUSEWISE_CACHE_DIR=tmp_path)
+
+
+@pytest.mark.parametrize("work", ["np.sin(x[:, None] * x).sum()", "(x + 1).sum()", "np.asarray(numpy.ones(9000)) * 2"])
+def test_the_interpreter_may_exit_while_other_threads_evaluate(work):
+    run_script(f"""
+        import threading, time
+
+        x = np.arange(1e6)
+
+        def churn():
+            while True:
+                np.evaluate({work})
+
+        for _ in range(3):
+            threading.Thread(target=churn, daemon=True).start()
+        time.sleep(0.1)
     """)

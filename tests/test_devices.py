@@ -6,6 +6,7 @@ and random programs run only with FUSEWISE_TEST_ROUNDS above 1.
 """
 
 import os
+import re
 import threading
 import warnings
 
@@ -338,3 +339,34 @@ def test_the_child_of_a_fork_has_every_array():
         print(os.waitstatus_to_exitcode(os.wait()[1]), x[0])
     """
     assert run_script(source, FUSEWISE_DEVICE=FIRST) == "22 2.0\n"
+
+
+def test_a_damaged_calibration_is_passed_over_with_a_warning(tmp_path):
+    listed = run_python("-m", "fusewise", "devices").stdout
+    whole_device = FIRST.partition(".")[0]
+    model = re.search(rf"^{whole_device} +(.*?)  ", listed, re.MULTILINE)[1]
+    path = tmp_path / "devices" / f"{FIRST.partition(':')[0]}-{re.sub('[^a-z0-9]', '', model.lower())}.toml"
+    path.parent.mkdir()
+    path.write_text("version = 1\nkind = ")
+    variables = {"FUSEWISE_CACHE_DIR": tmp_path, "FUSEWISE_DEVICE": whole_device}
+    child = run_python("-c", "import fusewise as np; np.explain(np.ones(9) + 1)", **variables)
+    assert f"RuntimeWarning: ignoring the calibration in {path}" in child.stderr
+    assert f"ignoring the calibration in {path}" in run_python("-m", "fusewise", "devices", **variables).stdout
+
+
+def test_ctrl_c_ends_a_wait_for_a_device_and_the_array_is_still_right():
+    source = """
+        from benchmarks.interrupts import *
+
+        keyboard, x = Keyboard(), stored(2000)
+        for rows in 2000, 8000, 32_000, 128_000:
+            pending = np.sin(stored(rows, 1) * x).sum(axis=1)
+            if keyboard.interrupt(lambda: np.evaluate(pending), 0.02):
+                break
+        else:
+            raise AssertionError("each wait ran to its end")
+        assert abs(pending[-1] - numpy.sin(numpy.asarray(x)).sum()) < 1e-9
+        # The driver is still building this one when the process exits.
+        keyboard.interrupt(lambda: np.evaluate(np.cos(x) + 1), 0.02)
+    """
+    run_script(source, FUSEWISE_DEVICE=FIRST)

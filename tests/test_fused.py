@@ -343,3 +343,15 @@ def test_an_export_of_a_written_argument_still_aliases_it_afterwards(size):
     given = numpy.zeros(size)
     bump(given)[0] = 7
     assert (given[0], given[1]) == (7, 2)
+
+
+def test_the_base_of_an_argument_has_every_write():
+    @np.fused
+    def write(x):
+        x += 1
+        base = x[1:].base
+        first = base[-1]
+        x += 1
+        return first, base[-1]
+
+    assert write(numpy.zeros(LARGE)) == (1, 2)

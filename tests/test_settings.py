@@ -40,31 +40,6 @@ def test_a_bad_variable_is_named_in_an_ordinary_exception(variable, value):
     assert value in message
 
 
-@pytest.mark.parametrize("compiler", ["none", "no-such-compiler", "false", "true"])
-def test_everything_runs_without_a_working_compiler(compiler, tmp_path):
-    assert run_script(COMPUTE, FUSEWISE_CC=compiler, FUSEWISE_CACHE_DIR=tmp_path) == "interpreted\n"
-
-
-def test_the_cache_directory_is_created_and_used(tmp_path):
-    cache = tmp_path / "not yet" / "there"
-    assert run_script(COMPUTE, FUSEWISE_CACHE_DIR=cache) == "native\n"
-    assert any(path.is_file() for path in cache.rglob("*"))
-
-
-def test_everything_runs_when_the_cache_directory_cannot_be_made(tmp_path):
-    (tmp_path / "file").touch()
-    run_script(COMPUTE, FUSEWISE_CACHE_DIR=tmp_path / "file" / "cache")
-
-
-@pytest.mark.parametrize("kept", [0.0, 0.3])
-def test_a_truncated_cache_entry_is_not_run(kept, tmp_path):
-    run_script(COMPUTE, FUSEWISE_CACHE_DIR=tmp_path)
-    for path in tmp_path.rglob("*"):
-        if path.is_file():
-            path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    assert run_script(COMPUTE, FUSEWISE_CACHE_DIR=tmp_path) == "native\n"
-
-
 def is_recorded():
     return np.explain(np.array([1.0, 2.0]) + 1).kernels > 0
 

@@ -1,9 +1,10 @@
 """The pool uses only the cores that the process may, and none of them while it is idle."""
 
 import os
+from pathlib import Path
 
 import pytest
-from processes import run_script
+from processes import run_script, with_mounts
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux's view of threads")
 
@@ -53,3 +54,21 @@ def test_idle_workers_sleep_and_are_never_scheduled():
     assert len(asleep) == 2 and states() == asleep
     """
     run_script(WORKERS + source, FUSEWISE_THREADS=3)
+
+
+@pytest.mark.parametrize(("quota", "cores"), [(50_000, 1), (100_000, 1), (200_000, 2)])
+def test_the_pool_keeps_to_a_containers_quota(quota, cores, tmp_path):
+    """The child sees made-up control groups, in both versions of their files."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, group = line.split(":", 2)
+        files = {"cgroup.controllers": "cpu", "cpu.max": f"{quota} 100000"}
+        if "cpu" in controllers.split(","):
+            files, group = {"cpu.cfs_quota_us": quota, "cpu.cfs_period_us": 100_000}, f"/cpu{group}"
+        elif controllers:
+            continue
+        (tmp_path / group[1:]).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (tmp_path / group[1:] / name).write_text(f"{text}\n")
+    launcher = with_mounts(["mount", "--bind", tmp_path, "/sys/fs/cgroup"])
+    expected = min(cores, len(os.sched_getaffinity(0))) - 1
+    run_script(WORKERS + f"    work(); assert len(workers()) == {expected}", launcher=launcher)

@@ -26,6 +26,10 @@ pub(crate) fn run() -> Answer {
     };
     let absent = devices.is_empty().then(|| "No OpenCL or CUDA device was found.".to_owned());
     let chosen = format!("FUSEWISE_DEVICE is {}, and FUSEWISE_SPLIT is {}.", settings.devices, settings.split.name());
-    let notes: Vec<_> = absent.into_iter().chain(devices.iter().filter_map(cores)).chain([chosen]).collect();
+    let saved = fusewise_devices::Settings { cache_dir: fusewise::cache_directory(), ..Default::default() };
+    let ignored =
+        devices.iter().filter_map(|device| Some(format!("Warning: {}.", device.ignored_calibration(&saved)?)));
+    let notes = absent.into_iter().chain(devices.iter().filter_map(cores)).chain([chosen]);
+    let notes: Vec<_> = notes.chain(ignored).collect();
     Ok(format!("{}\n\n{}", table.to_string().trim_end(), notes.join("\n")))
 }

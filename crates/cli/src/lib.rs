@@ -1,6 +1,7 @@
 //! The subcommands of `fusewise` that need no Python: `devices`, `model` and `calibrate`. This crate parses arguments and prints
 //! answers. The answers themselves come from `fusewise-study` and `fusewise-calibrate`.
 
+mod cache;
 mod calibrate;
 mod devices;
 mod flags;
@@ -38,6 +39,8 @@ enum Command {
     Model(model::Command),
     /// Measure this machine, so that plans and predictions suit it
     Calibrate(calibrate::Arguments),
+    /// Show or clear the compiled kernels that are kept on disk
+    Cache(cache::Arguments),
 }
 
 /// Runs the command with these arguments, which start at the subcommand, and returns its exit status.
@@ -46,6 +49,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Command::Devices) => devices::run(),
         Ok(Command::Model(command)) => command.run(),
         Ok(Command::Calibrate(arguments)) => arguments.run(),
+        Ok(Command::Cache(arguments)) => arguments.run(),
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { REFUSED } else { 0 };

@@ -1,9 +1,9 @@
 //! What a device is, and what it can run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fusewise_ir::Kernel;
-use fusewise_model::text::squeezed;
+use fusewise_model::text::{self, squeezed};
 use fusewise_model::{Gpu, Hardware, Link};
 use fusewise_ops::DType;
 
@@ -87,11 +87,34 @@ impl Description {
     pub(crate) fn under(mut self, settings: &Settings) -> Description {
         self.memory = self.memory.min(settings.memory_limit.unwrap_or(usize::MAX));
         self.largest_buffer = self.largest_buffer.min(self.memory);
-        let saved = self.calibration_path(settings).and_then(|path| Hardware::read(&path).ok());
-        let fits = |saved: &Hardware| saved.gpu().is_some_and(|gpu| gpu.sm_count == self.gpu().sm_count);
-        if let Some(hardware) = saved.filter(fits) {
+        if let Some(Ok(hardware)) = self.calibration(settings) {
             self.hardware = hardware;
         }
         self
+    }
+
+    /// A warning, if a calibration has been saved for it and cannot be used.
+    pub fn ignored_calibration(&self, settings: &Settings) -> Option<String> {
+        let (cause, name) = (self.calibration(settings)?.err()?, self.name);
+        let advice = format!("Estimates serve instead: run `fusewise calibrate --device {name}`, or delete the file");
+        Some(format!("ignoring the calibration in {cause}. {advice}"))
+    }
+
+    fn calibration(&self, settings: &Settings) -> Option<Result<Hardware, String>> {
+        self.calibration_path(settings).filter(|path| path.is_file()).map(|path| self.read_calibration(&path))
+    }
+
+    /// A failure names the file first.
+    fn read_calibration(&self, path: &Path) -> Result<Hardware, String> {
+        let origin = path.display().to_string();
+        let written = text::read_up_to(path, Hardware::MOST_MEGABYTES).map_err(|error| format!("{origin}: {error}"))?;
+        let saved = Hardware::parse(&written, &origin).map_err(|error| error.to_string())?;
+        // The link's figures come last, so a file that has been cut short lacks one of them.
+        let is_given = |key| written.lines().any(|line| squeezed(line).starts_with(&squeezed(key)));
+        if let Some(missing) = Link::PARAMETERS.iter().find(|parameter| !is_given(parameter.key)) {
+            return Err(format!("{origin}: {} is missing", missing.key));
+        }
+        let fits = saved.gpu().is_some_and(|gpu| gpu.sm_count == self.gpu().sm_count);
+        fits.then_some(saved).ok_or_else(|| format!("{origin}: it was made on a device of another size"))
     }
 }

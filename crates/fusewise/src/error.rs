@@ -62,6 +62,15 @@ impl Error {
         Error::new(ErrorKind::Value, message)
     }
 
+    pub(crate) fn interrupted() -> Error {
+        Error::new(ErrorKind::Interrupted, "the evaluation was interrupted")
+    }
+
+    #[cold]
+    pub(crate) fn out_of_memory(bytes: f64) -> Error {
+        Error::new(ErrorKind::Memory, format!("unable to allocate {}", fusewise_ir::Bytes(bytes)))
+    }
+
     pub(crate) fn internal(fault: impl std::fmt::Display) -> Error {
         Error::new(ErrorKind::Internal, format!("a fault in fusewise, please report it: {fault}"))
     }

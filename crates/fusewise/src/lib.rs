@@ -39,7 +39,7 @@ pub use array::{
 pub use device::{Devices, devices, passed_over, set_warning_handler};
 pub use engine::{
     Calibration, ProductTrial, calibration, configure, hardware, pause, resume, save_calibration, settings,
-    wait_for_compiles,
+    wait_for_compiles, wind_down,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{Explanation, explain, explain_on};
@@ -50,7 +50,8 @@ pub use fusewise_model::{Hardware, HardwareError, Limit, Prediction};
 pub use fusewise_ops::{Casting, Category, DType, Element, Number, Op, OperandType, Reduction, Scalar, result_type};
 pub use fusewise_plan::place::Split;
 pub use fusewise_profile::Profile;
-pub use host::{Host, set_host};
+pub use host::{Host, check_interrupt, is_finishing_writes, set_host};
+pub use memory::{Allocator, try_vec};
 pub use num_complex::Complex;
 pub use routines::*;
 pub use settings::{Settings, Tier, cache_directory};

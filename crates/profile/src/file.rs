@@ -1,5 +1,6 @@
 //! Saving and reading. A saved profile is a Chrome trace, which carries the profile itself among its metadata.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -11,6 +12,9 @@ use crate::{Profile, Span};
 /// Every version that has been released must stay readable.
 const VERSION: u64 = 1;
 const FORMAT: &str = "fusewise-profile";
+
+/// Several times what a profile can reach, since all that it keeps is bounded.
+const MOST_BYTES: u64 = 256_000_000;
 
 /// No recorded stack is deeper, and a walk up one must not take long.
 const DEEPEST_STACK: usize = 1024;
@@ -67,6 +71,14 @@ struct Metadata<P> {
     profile: Option<P>,
 }
 
+fn bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    if file.metadata()?.len() > MOST_BYTES || file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(io::Error::other(format!("this is larger than the limit of {} MB", MOST_BYTES / 1_000_000)));
+    }
+    Ok(bytes)
+}
+
 /// Shells and editors on Windows add a byte-order mark, and may turn the file into UTF-16.
 fn decoded(bytes: &[u8]) -> String {
     let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -94,7 +106,7 @@ impl Profile {
     /// Reads a profile that was saved as a trace.
     pub fn read(path: impl AsRef<Path>) -> Result<Profile, FileError> {
         let path = path.as_ref();
-        let bytes = fs::read(path).map_err(|source| FileError::Io { action: "read", path: path.into(), source })?;
+        let bytes = bounded(path).map_err(|source| FileError::Io { action: "read", path: path.into(), source })?;
         Profile::from_json(&decoded(&bytes), &path.display().to_string())
     }
 

@@ -172,8 +172,10 @@ impl ArrayObject {
     }
 
     #[getter]
-    fn base(&self, py: Python<'_>) -> Option<Py<PyAny>> {
-        self.base.as_ref().map(|base| base.clone_ref(py))
+    fn base(slf: &Bound<'_, Self>) -> Attempt<Option<Py<PyAny>>> {
+        // Inside a fused function it is the caller's ndarray, which pending writes have yet to reach.
+        ArrayObject::view(slf).end_loan()?;
+        Ok(slf.get().base.as_ref().map(|base| base.clone_ref(slf.py())))
     }
 
     #[getter]

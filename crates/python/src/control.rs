@@ -127,3 +127,12 @@ pub fn hold_still_over_forks(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let hooks = [("before", &pause), ("after_in_parent", &resume), ("after_in_child", &resume)].into_py_dict(py)?;
     py.import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
 }
+
+pub fn wind_down_at_exit(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    #[pyfunction]
+    fn wind_down() {
+        fusewise::wind_down();
+    }
+
+    module.py().import("atexit")?.call_method1("register", (wrap_pyfunction!(wind_down, module)?,)).map(drop)
+}

@@ -138,11 +138,16 @@ fn interrupted() -> bool {
         // SAFETY: the GIL is held. The first call clears the signal, and the second sets it again for its handler.
         unsafe { (ffi::PyOS_InterruptOccurred() != 0).then(|| ffi::PyErr_SetInterrupt()).is_some() }
     };
-    Python::try_attach(|py| undelivered_interrupt(py).is_some() || is_signalled()).unwrap_or(false)
+    Python::try_attach(|py| has_given_up(py) || is_signalled()).unwrap_or(false)
 }
 
 fn gives_up() -> bool {
-    Python::try_attach(|py| undelivered_interrupt(py).is_some() || hear_signals(py)).unwrap_or(false)
+    Python::try_attach(|py| has_given_up(py) || hear_signals(py)).unwrap_or(false)
+}
+
+/// Whether an earlier interrupt still stands.
+fn has_given_up(py: Python<'_>) -> bool {
+    !fusewise::is_finishing_writes() && undelivered_interrupt(py).is_some()
 }
 
 /// Runs the signal handlers, and says whether one of them raised.

@@ -39,10 +39,14 @@ use pyo3::prelude::*;
 
 type Object<'py> = Bound<'py, PyAny>;
 
+#[global_allocator]
+static ALLOCATOR: fusewise::Allocator = fusewise::Allocator;
+
 // Adopting an ndarray relies on its reference count, which means little without the GIL.
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
+    fusewise::Allocator::set_reserve_aside();
     fusewise::settings().map_err(gateway::Miss::from)?;
     control::warn_of_ignored_calibration(py)?;
     gateway::install_host();
@@ -52,6 +56,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     function::install_methods(py)?;
     element::install(py);
     control::hold_still_over_forks(module)?;
+    control::wind_down_at_exit(module)?;
 
     profiling::add_to(module)?;
     sparse::add_to(module)?;

@@ -12,6 +12,9 @@ use crate::{Object, dtypes};
 const LARGEST_EXACT: u64 = 1 << 53;
 const DEEPEST: usize = 3;
 
+/// NumPy converts longer lists, since it can fail for want of memory.
+pub const LONGEST: usize = 1 << 18;
+
 #[derive(Default)]
 struct Literal {
     shape: SmallVec<[isize; 4]>,
@@ -44,6 +47,7 @@ impl Literal {
     fn read_items<'py>(&mut self, items: impl ExactSizeIterator<Item = Object<'py>>, depth: usize) -> Option<()> {
         if depth == self.shape.len() && self.rank.is_none() && depth < DEEPEST && items.len() > 0 {
             self.shape.push(items.len() as isize);
+            (self.shape.iter().product::<isize>() as usize <= LONGEST).then_some(())?;
         }
         (self.shape.get(depth) == Some(&(items.len() as isize))).then_some(())?;
         for item in items {

@@ -44,6 +44,7 @@ impl<'a> Key<'a> {
 /// An argument that holds integers or bools. Unlike other empty lists, one here holds integers.
 pub fn indices<'a>(object: &'a Object<'_>) -> Attempt<Cow<'a, Array>> {
     if let Ok(list) = object.cast_exact::<PyList>()
+        && list.len() <= crate::literal::LONGEST
         && let Some(integers) = list.iter().map(|item| plain_integer(&item)).collect::<Option<SmallVec<[_; 16]>>>()
     {
         return Ok(Cow::Owned(Array::from_slice(&integers)));

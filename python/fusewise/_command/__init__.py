@@ -17,6 +17,7 @@ NATIVE = {
     "devices": "list the devices here, and say which ones are used",
     "model": "predict how long a kernel takes on a GPU or on this machine, and why",
     "calibrate": "measure this machine, so that plans and predictions suit it",
+    "cache": "show or clear the compiled kernels that are kept on disk",
 }
 
 

@@ -189,6 +189,13 @@ fn a_long_calibration_is_saved_and_then_used() {
     let described = || bench::open_with(&settings).unwrap().description().hardware.to_toml();
     assert_eq!(described(), measured.to_toml());
     assert_ne!(described(), device.description().hardware.to_toml());
-    std::fs::write(path, "version = 99").unwrap();
-    assert_eq!(described(), device.description().hardware.to_toml());
+    assert_eq!(device.description().ignored_calibration(&settings), None);
+    let whole = measured.to_toml();
+    let cut_short = whole.trim_end().rsplit_once('\n').unwrap().0;
+    for (damaged, cause) in [("version = 99", "version 99"), (cut_short, "missing")] {
+        std::fs::write(&path, damaged).unwrap();
+        assert_eq!(described(), device.description().hardware.to_toml());
+        let warning = device.description().ignored_calibration(&settings).unwrap();
+        assert!(warning.contains(path.to_str().unwrap()) && warning.contains(cause), "{warning}");
+    }
 }

@@ -10,7 +10,7 @@ use super::shape::checked_bytes;
 use super::{Array, quick};
 use crate::engine::{self, Base, Contents};
 use crate::error::tuple;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, check_reserve};
 use crate::{Error, ErrorKind, Result};
 
 impl Array {
@@ -35,16 +35,19 @@ impl Array {
         Array::empty_in_order(self.shape(), dtype, &self.kept_order())
     }
 
-    /// A one-dimensional copy of these values.
+    /// A one-dimensional copy of these values. With no memory for it the process ends, as it does for a `Vec`.
     pub fn from_slice<T: Element>(values: &[T]) -> Array {
-        // SAFETY: an element has no padding, so all of the slice's bytes are initialised.
-        let bytes = unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
-        Array::from_bytes(bytes, T::DTYPE, &[values.len()])
+        Array::from_bytes(Buffer::allocate_or_abort(size_of_val(values)), bytes_of(values), T::DTYPE, &[values.len()])
+    }
+
+    /// As [`Array::from_slice`], but running out of memory is an error.
+    pub fn try_from_slice<T: Element>(values: &[T]) -> Result<Array> {
+        Ok(Array::from_bytes(Buffer::allocate(size_of_val(values))?, bytes_of(values), T::DTYPE, &[values.len()]))
     }
 
     /// An array with no axes.
     pub fn from_scalar(value: Scalar) -> Array {
-        Array::from_bytes(value.bytes(), value.dtype(), &[])
+        Array::from_bytes(Buffer::allocate_or_abort(value.bytes().len()), value.bytes(), value.dtype(), &[])
     }
 
     /// The array of a layout's own positions, which are not negative. It is never stored.
@@ -55,10 +58,8 @@ impl Array {
         Array::over(Base::new(&mut state.tape, node), layout.clone())
     }
 
-    fn from_bytes(bytes: &[u8], dtype: DType, shape: &[usize]) -> Array {
-        // Running out of memory for data that is already in memory ends the process, as it does for a `Vec`.
-        let buffer = Buffer::allocate(bytes.len())
-            .unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::for_value(bytes)));
+    fn from_bytes(buffer: Buffer, bytes: &[u8], dtype: DType, shape: &[usize]) -> Array {
+        assert_eq!(buffer.bytes(), bytes.len());
         // SAFETY: the buffer is new, and as long as the bytes.
         unsafe { std::ptr::copy_nonoverlapping(bytes.as_ptr(), buffer.address(), bytes.len()) };
         Array::over(Base::stored(dtype, shape, buffer), Layout::dense(shape))
@@ -77,6 +78,7 @@ impl Array {
             // As in NumPy, its strides are zero, so that it has no say in the order of any result.
             return Ok(Array::over(Base::stored(dtype, shape, Buffer::allocate(0)?), Layout::uniform(shape)));
         }
+        check_reserve()?;
         let mut state = engine::lock();
         // NumPy would be refused this much, and a program that asks for it has almost certainly made a mistake.
         if bytes > state.machine.memory.capacity {
@@ -85,6 +87,11 @@ impl Array {
         let node = state.tape.insert_leaf(kind, dtype, shape, contents);
         Ok(Array::over(Base::new(&mut state.tape, node), Layout::dense(shape)))
     }
+}
+
+fn bytes_of<T: Element>(values: &[T]) -> &[u8] {
+    // SAFETY: an element has no padding, so all of the slice's bytes are initialised.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }
 
 impl Base {

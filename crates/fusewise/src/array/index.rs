@@ -161,9 +161,7 @@ impl Array {
             };
         }
         self.layout.axes().skip(axis).for_each(|(length, stride)| keep(length, stride));
-        if layout.rank() > MOST_AXES {
-            return Err(Error::new(ErrorKind::Index, format!("an index may give at most {MOST_AXES} dimensions")));
-        }
+        check_indexed_rank(layout.rank())?;
         layout.offset += shift;
         Ok(self.view(layout))
     }
@@ -204,4 +202,12 @@ fn resolve_slice(start: Option<isize>, stop: Option<isize>, step: isize, length:
     let distance = ((stop - first) * step.signum()).max(0).unsigned_abs();
     let count = if step == 1 { distance } else { distance.div_ceil(step.unsigned_abs()) };
     Ok((if count > 0 { first } else { 0 }, count))
+}
+
+#[inline]
+pub(super) fn check_indexed_rank(rank: usize) -> Result<()> {
+    if rank > MOST_AXES {
+        return Err(Error::new(ErrorKind::Index, format!("an index may give at most {MOST_AXES} dimensions")));
+    }
+    Ok(())
 }

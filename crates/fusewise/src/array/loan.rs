@@ -10,6 +10,7 @@ use smallvec::smallvec;
 use super::write::in_memory_order;
 use super::{Array, Sharing};
 use crate::engine::{self, Base, Contents, Lender, Tape};
+use crate::host::{self, Heeding};
 use crate::memory::Buffer;
 use crate::trace::{self, Cause, Direction};
 use crate::{Error, Result};
@@ -99,9 +100,17 @@ impl Loan {
     }
 
     /// Computes `results` together with every pending write to the loans' arrays, and leaves those writes in the
-    /// owners' memory. If that evaluation fails, a view that was being written holds unspecified values.
+    /// owners' memory. If that fails or is interrupted, the writes are still made. Only if they too fail, or meet a
+    /// second interrupt, does a view that was being written hold unspecified values.
     pub fn repay(loans: Vec<Loan>, results: &[&Array]) -> Result<()> {
         repay(&mut loans.iter().filter_map(|loan| take(&loan.terms)).collect::<Vec<_>>(), results)
+    }
+}
+
+impl Array {
+    /// Repays the [`Loan`] that this array lies on, if any, so that the owner's memory has every write from now on.
+    pub fn end_loan(&self) -> Result<()> {
+        self.base.lender.as_ref().and_then(Weak::upgrade).map_or(Ok(()), |lender| lender.recall())
     }
 }
 
@@ -187,11 +196,16 @@ fn repay(loans: &mut [Terms], results: &[&Array]) -> Result<()> {
     loans.iter_mut().for_each(Terms::open);
     let results = results.iter().filter(|array| array.size() > 0).map(|array| array.base());
     let mut outcome = engine::force(&loans.iter().map(|loan| &*loan.base).chain(results).collect::<Vec<_>>());
-    outcome = outcome.and(engine::fetch(&loans.iter().map(|loan| &*loan.base).collect::<Vec<_>>()));
+    let lent: Vec<_> = loans.iter().map(|loan| &*loan.base).collect();
+    outcome = outcome.and_then(|()| engine::fetch(&lent));
+    if outcome.is_err() {
+        // These writes were made before whatever went wrong, and the owners' memory may hold only some of them.
+        _ = host::heeding(Heeding::Fresh, || engine::force(&lent).and(engine::fetch(&lent)));
+    }
     // A changed loan may take its values from an unchanged one, which is then spared a copy.
     loans.sort_by_cached_key(Terms::is_unchanged);
     for loan in loans {
-        outcome = outcome.and_then(|()| loan.finish_readers()).and(loan.close());
+        outcome = outcome.and_then(|()| loan.finish_readers()).and(host::heeding(Heeding::Nothing, || loan.close()));
     }
     outcome
 }

@@ -94,12 +94,12 @@ impl Array {
     /// dropped. Pending work that reads the array keeps the values it had.
     pub fn export(&self) -> Result<Export> {
         // An export may outlive a loan, so it must lie on the owner's memory and not on a later version.
-        if let Some(lender) = self.base.lender.as_ref().and_then(std::sync::Weak::upgrade) {
+        if self.base.lender.is_some() {
             let state = engine::lock();
             let is_home = state.tape.is_borrowed_by(self.base.node(&state.tape), &self.base);
             drop(state);
             if !is_home && !self.is_shared() {
-                lender.recall()?;
+                self.end_loan()?;
             }
         }
         let _why = trace::because(Cause::Exported);

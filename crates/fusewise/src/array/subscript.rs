@@ -6,6 +6,7 @@ use fusewise_ir::{Layout, Shape};
 use fusewise_ops::{DType, Op};
 use smallvec::SmallVec;
 
+use super::index::check_indexed_rank;
 use super::inspect::Integers;
 use super::order::{Axes, common_order};
 use super::selection::Positions;
@@ -99,6 +100,7 @@ impl Array {
         }
         let rest = rest.permuted(&rest_order);
         let shape: Shape = common.iter().chain(&rest.shape).copied().collect();
+        check_indexed_rank(shape.len())?;
         checked_bytes(&shape, self.dtype)?;
         let (positions, layout) = match tiny_positions(&picks, &common, &rest)? {
             Some(list) => (Positions::Listed(list), Layout::dense(&shape)),

@@ -20,7 +20,7 @@ const MOST_DEVICES: usize = 32;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Devices {
     names_cpu: bool,
-    pub(super) named: Vec<DeviceName>,
+    pub(crate) named: Vec<DeviceName>,
 }
 
 impl Devices {

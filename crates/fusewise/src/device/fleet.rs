@@ -22,10 +22,13 @@ pub(super) const TOO_LITTLE_TO_MOVE: Seconds = Seconds(30e-6);
 /// The files through which Linux reaches a GPU. With none of them, no driver can find one.
 const GPU_FILES: [&str; 5] = ["/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri", "/dev/mali0"];
 
-/// Queued work cannot be stopped, so this bounds the wait for Ctrl-C.
+/// Queued work cannot be stopped, so this bounds what runs on after Ctrl-C.
 const LONGEST_BACKLOG: Seconds = Seconds(0.1);
 const FEWEST_QUEUED: usize = 8;
 const MOST_QUEUED: usize = 256;
+
+/// A wait for less queued work than this need not listen for Ctrl-C.
+const BRIEF_BACKLOG: Seconds = Seconds(0.02);
 
 /// An open device.
 pub(super) struct Member {
@@ -78,6 +81,9 @@ impl Fleet {
             return Ok(place);
         }
         let (device, (backlog, residents)) = (Device::open(name, &driver_settings())?, Default::default());
+        if let Some(warning) = device.description().ignored_calibration(&driver_settings()) {
+            self.warn(&warning, warning.clone());
+        }
         self.members.push(Member { device, is_found: false, backlog, residents });
         IS_IN_USE.store(true, Relaxed);
         Ok(self.members.len())
@@ -214,6 +220,11 @@ impl Member {
 
     pub fn dismiss(&mut self, spread: &Arc<Spread>) {
         self.residents.retain(|resident| resident.as_ptr() != Arc::as_ptr(spread));
+    }
+
+    /// Whether it may be long before a kernel ends, if it is queued now.
+    pub fn would_be_slow(&self, predicted: Seconds) -> bool {
+        self.backlog.iter().map(|kernel| kernel.1).sum::<Seconds>() + predicted > BRIEF_BACKLOG
     }
 
     /// Notes a kernel, and waits for earlier ones while the host is far ahead.

@@ -3,6 +3,7 @@
 //!
 //! Until a device has been opened, an evaluation only tests a few flags here.
 
+mod backlog;
 mod choice;
 mod fleet;
 mod placing;
@@ -13,6 +14,7 @@ mod warnings;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub(crate) use backlog::{drain, is_busy};
 pub use choice::Devices;
 pub(crate) use fleet::Fleet;
 pub use fleet::{devices, passed_over};

@@ -10,7 +10,7 @@ use fusewise_plan::place::{HOST, Place, Reason, Stage, Task, Touch};
 
 use super::placing::Placed;
 use super::spread::Window;
-use super::{Fleet, Placing, Setback, Source, Spread, timeline};
+use super::{Fleet, Placing, Setback, Source, Spread, backlog, timeline};
 use crate::engine::{Contents, Litter};
 use crate::run::{Addresses, Context, PreparedKernel};
 use crate::trace::{self, Activity};
@@ -20,6 +20,8 @@ use crate::{Error, Result, Settings, stats};
 #[derive(Default)]
 pub(super) struct Prepared {
     program: Option<Program>,
+    /// A driver may finish compiling at the first launch.
+    has_run: bool,
     at_home: Option<Box<(Launch, PreparedKernel)>>,
 }
 
@@ -273,6 +275,9 @@ impl<'a> Trip<'a> {
                     let share = task.part.kernel.size() as f64
                         / step.launches.iter().map(|it| it.kernel.size() as f64).sum::<f64>();
                     timeline::note_kernel(&member.device, &queued, number, share, task.time.total());
+                    if !std::mem::replace(&mut prepared.has_run, true) || member.would_be_slow(task.time.total()) {
+                        backlog::note_slow(fed.place, &queued);
+                    }
                     member.enqueue(queued.clone(), task.time.total());
                     stats::KERNELS.bump();
                     stats::DEVICE_KERNELS.bump();

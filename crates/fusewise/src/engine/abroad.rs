@@ -17,7 +17,7 @@ use super::process::{Runtime, with_runtime};
 use super::selection::Occasion;
 use super::snapshot::Snapshot;
 use super::tape::Ticket;
-use super::{Base, Contents, Litter, Tape, library, lock};
+use super::{Base, Contents, Litter, Tape, aside, library, lock};
 use crate::device::{self, Placing, Source, Spread, Trip};
 use crate::explain_places::Places;
 use crate::run::{Context, Watch};
@@ -45,6 +45,7 @@ pub(super) struct Departure<'a> {
     pub sources: Vec<Source>,
     pub machine: &'a Machine,
     pub settings: &'a Settings,
+    pub watch: &'a Watch,
     pub spent: &'a mut Vec<Litter>,
 }
 
@@ -90,8 +91,8 @@ impl Departure<'_> {
         let mut trip = Trip::new(&mut runtime.fleet, self.machine, self.settings, &snapshot.contents);
         self.sources.iter_mut().for_each(|source| trip.board(source));
         give_up(snapshot, consumed);
-        let (watch, tier) = (Watch::new(), self.settings.tier);
-        let mut context = Context { threads: &mut runtime.threads, library: library(), tier, watch: &watch };
+        let (watch, tier) = (self.watch, self.settings.tier);
+        let mut context = Context { threads: &mut runtime.threads, library: library(), tier, watch };
         // SAFETY: the placement was made for this snapshot's graph, or for one equal to it.
         let outcome = contained(|| unsafe { trip.run(placing, &mut context) });
         device::report_times(false);
@@ -161,6 +162,7 @@ fn visit(bases: &[&Base], mut work: impl FnMut(&Spread) -> Result<()> + Send) ->
 /// Brings the current versions of these bases to the host, if they are stored elsewhere.
 #[inline]
 pub(crate) fn fetch(bases: &[&Base]) -> Result<()> {
+    wait_if_slow(bases)?;
     visit(bases, |spread| spread.fetch(None))
 }
 
@@ -172,6 +174,7 @@ pub(crate) fn start_fetch(bases: &[&Base]) -> Result<()> {
 /// One element of a base that is away. Only those near it are downloaded.
 pub(crate) fn fetch_element(base: &Base, dtype: DType, position: usize) -> Result<Option<Scalar>> {
     let mut element = None;
+    wait_if_slow(&[base])?;
     visit(&[base], |spread| spread.element(dtype, position).map(|found| element = Some(found)))?;
     Ok(element)
 }
@@ -183,9 +186,19 @@ pub(crate) fn wait_for_devices(bases: &[&Base]) -> Result<()> {
     if found.is_empty() {
         return Ok(());
     }
-    let outcome = host::detached(|| found.iter().try_for_each(|(_, spread)| spread.wait()));
+    let outcome = host::interruptible(|| {
+        let spreads: SmallVec<[_; 4]> = found.iter().map(|(_, spread)| Arc::clone(spread)).collect();
+        let wait = move || spreads.iter().try_for_each(|spread| spread.wait());
+        if device::is_busy() { aside::run(move |_| wait())? } else { wait() }
+    });
     device::report_times(false);
     outcome
+}
+
+/// A download waits for its kernels inside the driver, which is quicker but deaf to the host.
+#[inline]
+fn wait_if_slow(bases: &[&Base]) -> Result<()> {
+    if device::in_use() && aside::is_useful() && device::is_busy() { wait_for_devices(bases) } else { Ok(()) }
 }
 
 /// The schedule that devices would be given for these bases, if they are considered, and where it would run.

@@ -47,7 +47,7 @@ pub(super) fn load(threads: usize) -> (Machine, Calibration) {
 /// A failure names the file first.
 fn read(path: &Path, detected: &Machine) -> Result<Machine, String> {
     let origin = path.display().to_string();
-    let written = text::read(path).map_err(|error| format!("{origin}: {error}"))?;
+    let written = text::read_up_to(path, Hardware::MOST_MEGABYTES).map_err(|error| format!("{origin}: {error}"))?;
     let saved = Hardware::parse(&written, &origin).map_err(|error| error.to_string())?;
     let machine = adopt(&saved, detected).map_err(|cause| format!("{origin}: {cause}"))?;
     // Other hardware files may leave figures to a typical CPU's, but a calibration that does has been cut short.

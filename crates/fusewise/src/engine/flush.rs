@@ -3,21 +3,24 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use fusewise_ir::{Graph, Kind, NodeId, Role, Schedule};
+use fusewise_ir::{Graph, Kind, NodeId, Role, Schedule, Seconds};
 use fusewise_model::Machine;
 use smallvec::SmallVec;
 
 use super::abroad::{Departure, Verdict, mark_lasting};
 use super::execute::Slots;
-use super::process::{Runtime, with_runtime};
+use super::process::{self, Runtime, with_runtime_once};
 use super::selection::Occasion;
 use super::snapshot::{Member, Snapshot};
 use super::tape::Ticket;
-use super::{Base, Contents, Litter, Locked, Tape, fetch, library, lock, plans};
+use super::{Base, Contents, Litter, Locked, Tape, aside, fetch, library, lock, plans};
 use crate::device::{self, Spread};
 use crate::run::{Context, Watch};
 use crate::trace::{self, Cause, Origins};
-use crate::{Error, ErrorKind, Result, stats};
+use crate::{Error, ErrorKind, Result, host, memory, stats};
+
+/// An evaluation with a longer step or band than this goes to another thread, so that its caller can leave at any time.
+const LONGEST_UNATTENDED: Seconds = Seconds(0.06);
 
 /// Stores the current versions of these bases. A device may keep them, and may not have finished.
 pub(crate) fn force(bases: &[&Base]) -> Result<()> {
@@ -74,6 +77,7 @@ impl Locked {
 
 /// Takes the state lock in order to record, first running the tape if it is full.
 pub(crate) fn relieve() -> Result<Locked> {
+    memory::check_reserve()?;
     let mut state = lock();
     let (recipes, limit) = (state.tape.recipe_count(), state.settings.tape_nodes);
     if recipes == 0 || !state.tape.bound.is_due(recipes, limit) {
@@ -112,59 +116,113 @@ pub(crate) fn plan(graph: &Graph, machine: &Machine) -> Result<Schedule> {
     contained(|| plans::schedule(graph, machine, seed))
 }
 
+/// One try at an evaluation.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    tickets: &'a [Ticket],
+    occasion: Occasion,
+    watch: &'a Watch,
+    may_defer: bool,
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    Done,
+    /// Nothing has run, since it could keep this thread from hearing the host.
+    Deferred,
+}
+
+/// What waits until the runtime is free and the host attached. Dropping another library's memory can run its code.
+#[derive(Default)]
+struct Leavings {
+    spent: Vec<Litter>,
+    warnings: Vec<String>,
+}
+
 fn flush(tickets: &[Ticket], occasion: Occasion) -> Result<()> {
-    // Dropping another library's memory can run its code, so that waits until the runtime is free again.
-    let (mut spent, mut warnings) = (Vec::new(), Vec::new());
-    let outcome = with_runtime(|runtime| {
-        let outcome = flush_with(runtime, tickets, occasion, &mut spent);
-        lock().tape.set_evaluating(false);
-        warnings.append(&mut runtime.fleet.warnings);
-        outcome
+    let mut leavings = Leavings::default();
+    let outcome = host::interruptible(|| {
+        let attempt = Attempt { tickets, occasion, watch: &Watch::new(), may_defer: aside::is_useful() };
+        if attempt.make(&mut leavings)? == Progress::Done {
+            return Ok(());
+        }
+        let tickets = tickets.to_vec();
+        let (outcome, mut theirs) = aside::run(move |watch| {
+            let mut leavings = Leavings::default();
+            (Attempt { tickets: &tickets, occasion, watch, may_defer: false }.make(&mut leavings), leavings)
+        })?;
+        leavings.spent.append(&mut theirs.spent);
+        leavings.warnings.append(&mut theirs.warnings);
+        outcome.map(drop)
     });
-    warnings.iter().for_each(|warning| device::warn(warning));
+    leavings.warnings.iter().for_each(|warning| device::warn(warning));
+    process::warn_of_the_compiler();
     outcome
 }
 
-fn flush_with(runtime: &mut Runtime, tickets: &[Ticket], occasion: Occasion, spent: &mut Vec<Litter>) -> Result<()> {
+impl Attempt<'_> {
+    fn make(self, leavings: &mut Leavings) -> Result<Progress> {
+        with_runtime_once(self.watch, |runtime| {
+            let outcome = flush_with(runtime, self, &mut leavings.spent);
+            lock().tape.set_evaluating(false);
+            // Otherwise nobody may be left to hear them, and they wait for the next evaluation.
+            if !self.watch.is_stopped() {
+                leavings.warnings.append(&mut runtime.fleet.warnings);
+            }
+            outcome
+        })
+    }
+}
+
+fn flush_with(runtime: &mut Runtime, attempt: Attempt<'_>, spent: &mut Vec<Litter>) -> Result<Progress> {
+    let Attempt { tickets, occasion, watch, may_defer } = attempt;
     let mut state = lock();
     state.refused.clone().map_or(Ok(()), Err)?;
     let (machine, settings) = (Arc::clone(&state.machine), state.settings.clone());
     if !runtime.fleet.is_prepared(&settings) {
         drop(state);
         runtime.fleet.prepare(&settings)?;
-        return flush_with(runtime, tickets, occasion, spent);
+        return flush_with(runtime, attempt, spent);
     }
     runtime.plans.keep_up_with_devices();
     // Another thread may have stored or dropped them while this one waited.
     let pending = |ticket: &&Ticket| state.tape.redeem(**ticket).is_some_and(|entry| entry.node.kind != Kind::Stored);
     let asked: Vec<_> = tickets.iter().filter(pending).map(|ticket| ticket.id).collect();
     if asked.is_empty() && occasion != Occasion::FullTape {
-        return Ok(());
+        return Ok(Progress::Done);
     }
     let mut snapshot = Snapshot::take(&mut state.tape, &asked, occasion, machine.memory.capacity);
     state.tape.set_evaluating(true);
     let mut sources = snapshot.members.iter().filter(|member| member.is_stored);
     sources.try_for_each(|source| state.tape.buffer(source.ticket.id).map(drop))?;
     snapshot.key.push(machine.cores as isize);
-    let known = runtime.plans.find(&snapshot.key).filter(|_| settings.planner_seed.is_none());
+    let deferred = runtime.plans.take_deferred(&snapshot.key).filter(|_| !may_defer);
+    let known = deferred.or_else(|| runtime.plans.find(&snapshot.key).filter(|_| settings.planner_seed.is_none()));
     let known = known.ok_or_else(|| snapshot.graph(&state.tape));
     let entries = snapshot.members.iter().map(|member| state.tape.entry(member.ticket.id));
     let mut origins = Origins::of(entries.map(|entry| (&entry.node, entry.site)), |id| state.tape.entry(id).number);
     let sources = device::in_use().then(|| snapshot.sources(&state.tape));
     drop(state);
 
-    stats::FLUSHES.bump();
+    // A new plan may need a driver's compiler.
+    let may_wait_for_a_device = sources.is_some() && (known.is_err() || device::is_busy());
     let plan = known
         .or_else(|graph| contained(|| runtime.plans.make(&snapshot.key, &graph, &machine, settings.planner_seed)))?;
+    if may_defer && (may_wait_for_a_device || plan.has_a_stretch_over(LONGEST_UNATTENDED, settings.tier)) {
+        runtime.plans.defer(snapshot.key, plan);
+        return Ok(Progress::Deferred);
+    }
+    stats::FLUSHES.bump();
     if runtime.fleet.search_after(|| plan.schedule.predicted(), &settings) {
         drop((snapshot, sources));
-        return flush_with(runtime, tickets, occasion, spent);
+        return flush_with(runtime, attempt, spent);
     }
     let mut lent = None;
     if let Some(sources) = sources {
-        let departure = Departure { snapshot: &mut snapshot, sources, machine: &machine, settings: &settings, spent };
+        let (snapshot, machine, settings) = (&mut snapshot, &*machine, &settings);
+        let departure = Departure { snapshot, sources, machine, settings, watch, spent };
         match departure.run(&plan, runtime, &mut origins)? {
-            Verdict::Ran(outcome) => return outcome,
+            Verdict::Ran(outcome) => return outcome.map(|()| Progress::Done),
             Verdict::Home { lent: theirs } => lent = theirs,
         }
     }
@@ -172,8 +230,7 @@ fn flush_with(runtime: &mut Runtime, tickets: &[Ticket], occasion: Occasion, spe
     let mut slots = Slots::new(&mut snapshot.contents);
     let consumed = &plan.schedule.consumed;
     give_up(&snapshot, consumed);
-    let watch = Watch::new();
-    let mut context = Context { threads: &mut runtime.threads, library: library(), tier: settings.tier, watch: &watch };
+    let mut context = Context { threads: &mut runtime.threads, library: library(), tier: settings.tier, watch };
     // SAFETY: the plan was made for this snapshot's graph, or for one equal to it.
     let outcome = contained(|| unsafe { slots.execute(&plan, &snapshot.contents, &mut context) });
 
@@ -183,7 +240,7 @@ fn flush_with(runtime: &mut Runtime, tickets: &[Ticket], occasion: Occasion, spe
     let left = slots.spent.into_iter().chain(slots.buffers.into_iter().flatten());
     spent.extend(state.tape.take_discarded().into_iter().chain(left.map(|buffer| buffer as Litter)));
     lent.into_iter().for_each(|lent| mark_lasting(&mut state.tape, &snapshot, &lent));
-    outcome
+    outcome.map(|()| Progress::Done)
 }
 
 /// The tape gives these sources up now, so that each is freed as soon as its last reader has run.

@@ -5,6 +5,7 @@
 //! waited for with the host detached.
 
 mod abroad;
+mod aside;
 mod base;
 mod borrowed;
 mod bound;
@@ -17,6 +18,7 @@ mod flush;
 mod form;
 mod hot;
 mod immediate;
+mod lease;
 mod plane;
 mod plans;
 mod process;
@@ -44,12 +46,13 @@ pub(crate) use form::Operation;
 pub(crate) use immediate::{copy_now, run_now};
 pub(crate) use plane::{Plane, Strip};
 pub(crate) use process::library;
-pub use process::{pause, resume};
+pub use process::{pause, resume, wind_down};
 pub use products::ProductTrial;
 pub(crate) use products::plain_tiling;
 pub(crate) use survey::Rows;
 pub(crate) use tape::{Contents, Litter, Tape};
 
+use crate::run::Watch;
 use crate::{Error, Result, Settings, host};
 
 pub(crate) struct State {
@@ -140,7 +143,7 @@ pub fn settings() -> Result<Settings> {
 /// Replaces the settings, for the whole process. Fails if they name a device that is absent.
 pub fn configure(settings: Settings) -> Result<()> {
     settings.check()?;
-    if settings.devices != lock().settings.devices {
+    if !settings.devices.named.is_empty() && settings.devices != lock().settings.devices {
         process::with_runtime(|runtime| runtime.fleet.prepare(&settings))?;
     }
     let mut state = lock();
@@ -152,7 +155,12 @@ pub fn configure(settings: Settings) -> Result<()> {
     Ok(())
 }
 
-/// Waits until the background compiler has nothing left to do.
+/// Waits until the background compiler has nothing left to do, or the host gives up.
 pub fn wait_for_compiles() {
-    host::detached(|| library().wait());
+    _ = host::interruptible(|| {
+        let watch = Watch::new();
+        library().wait_while(&|| watch.goes_on(0));
+        watch.check()
+    });
+    process::warn_of_the_compiler();
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fusewise_ir::{Graph, Schedule};
+use fusewise_ir::{Graph, Schedule, Seconds};
 use fusewise_model::Machine;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -12,7 +12,7 @@ use super::library;
 use crate::device::{self, Placing};
 use crate::run::PreparedKernel;
 use crate::trace::{self, Activity};
-use crate::{Error, Result, stats};
+use crate::{Error, Result, Tier, stats};
 
 /// The nodes of all cached graphs together.
 const MOST_NODES: usize = 1 << 15;
@@ -21,6 +21,9 @@ const MOST_NODES: usize = 1 << 15;
 const LARGE_GRAPH: usize = 64;
 const MOST_SIGHTINGS: usize = 1024;
 const MOST_PLANS: usize = 256;
+
+/// The interpreter seldom takes more than this multiple of the time that is predicted for compiled code.
+const INTERPRETED: f64 = 4.0;
 
 /// A schedule, ready to run.
 pub(super) struct Plan {
@@ -38,6 +41,23 @@ impl Plan {
         let schedule = schedule(graph, machine, seed)?;
         let kernels = schedule.launches().map(|launch| PreparedKernel::new(launch, library(), machine)).collect();
         Ok(Plan { schedule, kernels, placing: device::in_use().then(|| Mutex::new(Placing::new(graph.clone()))) })
+    }
+
+    /// Whether any one step or band may take longer than `limit`.
+    pub fn has_a_stretch_over(&self, limit: Seconds, tier: Tier) -> bool {
+        if self.schedule.predicted() * INTERPRETED <= limit {
+            return false;
+        }
+        let (mut kernels, mut stretch) = (self.kernels.iter(), Seconds(0.0));
+        self.schedule.steps.iter().enumerate().any(|(number, step)| {
+            if !self.schedule.bands.iter().any(|band| band.steps.start < number && number < band.steps.end) {
+                stretch = Seconds(0.0);
+            }
+            for (launch, kernel) in step.launches.iter().zip(&mut kernels) {
+                stretch += launch.predicted * if kernel.is_native(tier) { 1.0 } else { INTERPRETED };
+            }
+            stretch > limit
+        })
     }
 
     pub fn placing(&self) -> Option<MutexGuard<'_, Placing>> {
@@ -71,6 +91,8 @@ pub(super) struct Plans {
     nodes: usize,
     sightings: FxHashSet<u64>,
     can_be_placed: bool,
+    /// A plan that has yet to run, with its key. It need not be among the others.
+    deferred: Option<(Vec<isize>, Arc<Plan>)>,
 }
 
 impl Plans {
@@ -84,6 +106,15 @@ impl Plans {
 
     pub fn find(&self, key: &[isize]) -> Option<Arc<Plan>> {
         self.plans.get(&FxBuildHasher.hash_one(key)).filter(|known| known.0 == key).map(|known| Arc::clone(&known.2))
+    }
+
+    /// Keeps a plan for the next evaluation alone.
+    pub fn defer(&mut self, key: Vec<isize>, plan: Arc<Plan>) {
+        self.deferred = Some((key, plan));
+    }
+
+    pub fn take_deferred(&mut self, key: &[isize]) -> Option<Arc<Plan>> {
+        self.deferred.take().filter(|deferred| deferred.0 == key).map(|deferred| deferred.1)
     }
 
     /// Plans a graph that was not found, and keeps the plan unless it is random.

@@ -125,6 +125,10 @@ impl Tape {
         let (node, contents) = (Node::leaf(Kind::Empty, DType::Bool, &[]), Contents::Nothing);
         let (references, handles, serial, position, evaluations) = Default::default();
         let (bytes, number, shunned, site, range) = Default::default();
+        // Doubling may be more than a limit on address space allows.
+        if self.entries.try_reserve(1).is_err() {
+            self.entries.reserve_exact(1024);
+        }
         self.entries.push(Entry {
             node,
             contents,

@@ -2,10 +2,9 @@
 
 use std::any::Any;
 
-use fusewise_ir::Bytes;
-
 use super::pool::{self, Block};
-use crate::{Error, ErrorKind, Result, stats, trace};
+use super::reserve;
+use crate::{Error, Result, stats, trace};
 
 /// Smaller buffers come from the system's allocator, which reuses them without page faults.
 const SMALLEST_POOLED: usize = 64 << 10;
@@ -35,7 +34,22 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     /// A buffer whose contents are unspecified.
     pub fn allocate(bytes: usize) -> Result<Buffer> {
-        let refused = || Error::new(ErrorKind::Memory, format!("unable to allocate {}", Bytes(bytes as f64)));
+        reserve::check_reserve()?;
+        Buffer::take(bytes)
+    }
+
+    /// As [`Buffer::allocate`], for a caller that cannot fail. It draws on the reserve, and then ends the process.
+    pub fn allocate_or_abort(bytes: usize) -> Buffer {
+        let from_reserve = |_| {
+            reserve::spend();
+            Buffer::take(bytes)
+        };
+        Buffer::take(bytes).or_else(from_reserve).unwrap_or_else(|_| std::alloc::handle_alloc_error(heap_layout(bytes)))
+    }
+
+    #[inline]
+    fn take(bytes: usize) -> Result<Buffer> {
+        let refused = || Error::out_of_memory(bytes as f64);
         let _span = (bytes >= SMALLEST_POOLED).then(|| trace::allocation("allocate", bytes));
         let (address, backing) = if bytes < SMALLEST_POOLED {
             // SAFETY: the layout's size is not zero.
@@ -117,5 +131,5 @@ impl Drop for Buffer {
 /// Cache-line alignment takes a slower path through the allocator, which only larger buffers repay.
 fn heap_layout(bytes: usize) -> std::alloc::Layout {
     let alignment = if bytes > 8 << 10 { 64 } else { 16 };
-    std::alloc::Layout::from_size_align(bytes.max(1), alignment).expect("heap buffers are small")
+    std::alloc::Layout::from_size_align(bytes.max(1), alignment).expect("the size is that of something in memory")
 }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::sanitizer::forbid;
+
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A multiple of every page size in use.
@@ -19,6 +21,9 @@ const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
 /// Idle blocks may take the mapped total this far past the most that was ever in use.
 const HEADROOM: usize = 16 << 20;
+
+/// Under a limit on address space, idle blocks are lost to other libraries. They may take this fraction of it.
+const IDLE_SHARE_OF_LIMIT: usize = 8;
 
 /// A mapping that this module made.
 #[derive(Clone, Copy)]
@@ -44,10 +49,20 @@ pub(crate) struct Pool {
     used_bytes: usize,
     most_used_bytes: usize,
     mappings: usize,
+    most_idle_bytes: usize,
+    /// For a while after the system has refused memory, no block is kept idle.
+    last_refusal: Option<Instant>,
 }
 
-static POOL: Mutex<Pool> =
-    Mutex::new(Pool { idle: VecDeque::new(), idle_bytes: 0, used_bytes: 0, most_used_bytes: 0, mappings: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    idle: VecDeque::new(),
+    idle_bytes: 0,
+    used_bytes: 0,
+    most_used_bytes: 0,
+    mappings: 0,
+    most_idle_bytes: usize::MAX,
+    last_refusal: None,
+});
 
 pub(crate) fn lock_pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -68,18 +83,31 @@ pub(crate) fn take(bytes: usize) -> Option<Block> {
     };
     pool.used_bytes += block.length;
     pool.most_used_bytes = pool.most_used_bytes.max(pool.used_bytes);
+    forbid(block.address, block.length, true);
+    forbid(block.start().addr(), bytes, false);
     Some(block)
 }
 
 pub(crate) fn give_back(block: Block) {
+    forbid(block.address, block.length, true);
     let (mut pool, now) = (lock_pool(), Instant::now());
     pool.used_bytes -= block.length;
     pool.idle_bytes += block.length;
     pool.idle.push_back((Block { is_fresh: false, ..block }, now));
-    pool.trim(|pool, since| pool.idle.len() > MOST_IDLE_BLOCKS || now.duration_since(since) > LONGEST_IDLE);
+    let is_short = pool.last_refusal.is_some_and(|refusal| now.duration_since(refusal) < LONGEST_IDLE);
+    let most_bytes = if is_short { 0 } else { pool.most_idle_bytes };
+    pool.trim(|pool, since| {
+        pool.idle.len() > MOST_IDLE_BLOCKS || pool.idle_bytes > most_bytes || now.duration_since(since) > LONGEST_IDLE
+    });
 }
 
 impl Pool {
+    /// Lets go of every idle block, and of those that the program frees in response.
+    pub fn note_refusal(&mut self) {
+        self.last_refusal = Some(Instant::now());
+        self.trim(|_, _| true);
+    }
+
     fn map(&mut self, needed: usize) -> Option<Block> {
         // Filling the last huge page spares hundreds of small faults, and wastes an eighth at most.
         let rounded = needed.checked_next_multiple_of(HUGE_PAGE)?;
@@ -88,9 +116,10 @@ impl Pool {
         let room = (self.most_used_bytes.saturating_sub(used)).saturating_add(HEADROOM);
         self.trim(|pool, _| pool.idle_bytes > room);
         let address = map_aligned(length).or_else(|| {
-            self.trim(|_, _| true);
+            self.note_refusal();
             map_aligned(length)
         })?;
+        self.most_idle_bytes = address_space_limit() / IDLE_SHARE_OF_LIMIT;
         self.mappings += 1;
         Some(Block { address, length, stagger: self.mappings * STAGGER_STEP % STAGGER_SPAN, is_fresh: true })
     }
@@ -100,10 +129,24 @@ impl Pool {
         while let Some(&(block, _)) = self.idle.front().filter(|(_, since)| too_many(self, *since)) {
             self.idle.pop_front();
             self.idle_bytes -= block.length;
+            forbid(block.address, block.length, false);
             // SAFETY: the block is one of our mappings, and no buffer uses an idle one.
             unsafe { unmap(block.address, block.length) };
         }
     }
+}
+
+/// What `ulimit -v` or `ulimit -d` allows, as batch schedulers set them.
+fn address_space_limit() -> usize {
+    #[cfg(unix)]
+    return [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().fold(usize::MAX, |least, resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: it writes only to `limit`.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        least.min(limit.rlim_cur.try_into().unwrap_or(usize::MAX))
+    });
+    #[cfg(not(unix))]
+    return usize::MAX;
 }
 
 /// Maps `length` bytes. If they span a huge page, they start at the boundary of one.

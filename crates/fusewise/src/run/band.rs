@@ -6,7 +6,7 @@ use fusewise_ir::{Band, Launch, NodeId, Placement, Region, Step, Window};
 use smallvec::SmallVec;
 
 use super::cascade::Partials;
-use super::{Addresses, Context, PreparedKernel};
+use super::{Addresses, Context, PreparedKernel, Watch};
 use crate::memory::Buffer;
 use crate::{Result, Tier, stats};
 
@@ -55,6 +55,10 @@ pub(crate) unsafe fn run(
                         addresses.buffers[node.index()].wrapping_add(shift.wrapping_mul(window.row_bytes));
                 }
                 band.visit(round, task, |step, indices| {
+                    // A skewed band has only one task for each thread.
+                    if watch.is_some_and(Watch::is_stopped) {
+                        return;
+                    }
                     let Stage { launch, kernel, partials } = &stages[step];
                     partials.iter().for_each(|partials| partials.redirect(task, &mut own));
                     let region = region(band, step, launch, indices);

@@ -62,13 +62,17 @@ impl PreparedKernel {
     pub fn warm(&self, context: &Context<'_>) {
         self.pieces.iter().for_each(|piece| piece.consider_compiling(context.library, context.tier));
         if context.tier == Tier::Native {
-            context.library.wait();
+            context.library.wait_while(&|| context.watch.goes_on(0));
         }
-        let native = context.tier != Tier::Interpreter;
         stats::KERNELS.bump();
-        if native && self.largest_piece.is_some_and(|number| self.pieces[number].routine().is_native()) {
+        if self.is_native(context.tier) {
             stats::NATIVE_KERNELS.bump();
         }
+    }
+
+    /// Whether its largest piece would run as compiled code.
+    pub fn is_native(&self, tier: Tier) -> bool {
+        tier != Tier::Interpreter && self.largest_piece.is_some_and(|number| self.pieces[number].routine().is_native())
     }
 
     /// Runs one box of the launch on this thread. A fold's box leaves out part of one axis at most.

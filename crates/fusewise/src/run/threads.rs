@@ -94,7 +94,7 @@ impl Threads {
 
     /// Starts workers until there are this many threads, or the system refuses. Gives the number to use.
     fn hire(&mut self, threads: usize) -> usize {
-        while self.workers.len() + 1 < threads {
+        while self.workers.len() + 1 < threads && crate::memory::has_room_for_a_thread() {
             let (board, number) = (Arc::clone(&self.board), self.workers.len() + 1);
             match std::thread::Builder::new().name(format!("fusewise-{number}")).spawn(move || serve(&board, number)) {
                 Ok(worker) => self.workers.push(worker.thread().clone()),

@@ -1,28 +1,37 @@
 //! Hears the host's request to stop.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Instant;
 
-use crate::{Error, ErrorKind, Result, host};
-
-const INTERVAL: Duration = Duration::from_millis(50);
+use crate::{Error, Result, host};
 
 /// Asks the host now and then whether to stop, and remembers a yes for every thread.
 pub(crate) struct Watch {
-    last_asked: Mutex<Instant>,
+    /// Nothing if another thread does the asking.
+    last_asked: Option<Mutex<Instant>>,
     stopped: AtomicBool,
 }
 
 impl Watch {
     pub fn new() -> Watch {
-        Watch { last_asked: Mutex::new(Instant::now()), stopped: AtomicBool::new(false) }
+        Watch { last_asked: Some(Mutex::new(Instant::now())), stopped: AtomicBool::new(false) }
+    }
+
+    /// One that never asks, and waits to be told.
+    pub fn remote() -> Watch {
+        Watch { last_asked: None, stopped: AtomicBool::new(false) }
+    }
+
+    pub fn stop(&self) {
+        self.stopped.store(true, SeqCst);
     }
 
     /// Only the thread that waits for the evaluation may call this.
     pub fn poll(&self) {
-        if let Ok(mut last_asked) = self.last_asked.try_lock()
-            && last_asked.elapsed() >= INTERVAL
+        if let Some(Ok(mut last_asked)) = self.last_asked.as_ref().map(Mutex::try_lock)
+            && last_asked.elapsed() >= host::INTERVAL
             && !self.is_stopped()
         {
             self.stopped.store(host::interrupted(), Relaxed);
@@ -44,10 +53,6 @@ impl Watch {
 
     /// An error, once the host has asked to stop.
     pub fn check(&self) -> Result<()> {
-        if self.is_stopped() {
-            Err(Error::new(ErrorKind::Interrupted, "the evaluation was interrupted"))
-        } else {
-            Ok(())
-        }
+        if self.is_stopped() { Err(Error::interrupted()) } else { Ok(()) }
     }
 }

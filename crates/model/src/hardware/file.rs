@@ -11,10 +11,13 @@ use crate::{Device, Field, Gpu, Hardware, HardwareError, Link, Machine, Notation
 const VERSION: u32 = 1;
 
 impl Hardware {
+    /// The size of the largest hardware file that is read.
+    pub const MOST_MEGABYTES: u64 = 1;
+
     /// Reads a hardware file.
     pub fn read(path: &Path) -> Result<Hardware, HardwareError> {
         let origin = path.display().to_string();
-        match text::read(path) {
+        match text::read_up_to(path, Hardware::MOST_MEGABYTES) {
             Ok(text) => Hardware::parse(&text, &origin),
             Err(error) => Err(HardwareError::File { origin, line: None, cause: error.to_string() }),
         }

@@ -1,11 +1,20 @@
 //! Text as people save and type it, for the readers of hardware files and of tables.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
-/// Reads a file of UTF-8, of UTF-16 with a byte-order mark, or of Latin-1, and ends each line with `\n`.
+/// Reads a table of up to 256 MB, as [`read_up_to`] does.
 pub fn read(path: &Path) -> io::Result<String> {
-    let bytes = std::fs::read(path)?;
+    read_up_to(path, 256)
+}
+
+/// Reads a file of UTF-8, of UTF-16 with a byte-order mark, or of Latin-1, and ends each line with `\n`. One of more than
+/// so many `megabytes` is refused, and so is a stream that goes on past that.
+pub fn read_up_to(path: &Path, megabytes: u64) -> io::Result<String> {
+    let (file, most, mut bytes) = (std::fs::File::open(path)?, megabytes * 1_000_000, Vec::new());
+    if file.metadata()?.len() > most || file.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        return Err(io::Error::other(format!("this is larger than the limit of {megabytes} MB")));
+    }
     let wide = |units: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&units.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
     };
