@@ -22,6 +22,7 @@ NVRTC = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pl
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: install demo docs test test-devices peers bench bench-sweep bench-programs bench-model bench-profiling card lint
+.PHONY: bench-cluster bench-import
 
 install: $(INSTALLED)
 
@@ -68,6 +69,12 @@ bench-sweep: $(INSTALLED)
 
 bench-programs: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.scripts $(BENCH_ARGS)
+
+bench-cluster: $(INSTALLED) $(TOOLS)
+	@$(BIN)/python -m benchmarks.cluster $(BENCH_ARGS)
+
+bench-import: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.importing
 
 bench-model: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.model_error $(BENCH_ARGS)

@@ -4,11 +4,10 @@ Every public NumPy name is here. Beside them are `conv2d`, `fused`, `evaluate`, 
 `stats`, `reset_stats`, `wait_for_compiles` and `settings`.
 """
 
+import sys as _sys
 from typing import TYPE_CHECKING
 
 from fusewise import _namespace
-from fusewise import model as model
-from fusewise import sparse as sparse
 from fusewise._convolution import conv2d
 from fusewise._core import evaluate, explain, prefetch, reset_stats, stats, wait_for_compiles
 from fusewise._fused import fused
@@ -17,6 +16,9 @@ from fusewise._settings import settings
 
 if TYPE_CHECKING:
     from numpy import *
+
+    from fusewise import model as model
+    from fusewise import sparse as sparse
 else:
     from fusewise._grids import c_, mgrid, ogrid, r_
     from fusewise._ndarray import ndarray
@@ -37,3 +39,6 @@ __all__ = [
 
 _namespace.mirror(__name__)
 _namespace.install_submodule_finder()
+
+if "distributed.worker" in _sys.modules:
+    from fusewise import _worker

@@ -5,7 +5,6 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Sequence
-from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -14,6 +13,9 @@ import numpy
 from fusewise import _core
 
 _DESCRIPTIVE = frozenset({"__version__", "__array_api_version__", "__array_namespace_info__"})
+
+# Modules that NumPy lacks. Each is imported when it is first named, so that `import fusewise` does not wait for it.
+_OWN_MODULES = frozenset({"fusewise.dask", "fusewise.fipy", "fusewise.model", "fusewise.mri", "fusewise.sparse"})
 
 
 def _counterpart(name: str) -> str:
@@ -32,6 +34,8 @@ def mirror(name: str) -> None:
     def resolve(attribute: str) -> object:
         if not _is_public(attribute):
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        if f"{name}.{attribute}" in _OWN_MODULES:
+            return importlib.import_module(f"{name}.{attribute}")
         value = getattr(original, attribute)
         if isinstance(value, ModuleType):
             if value.__name__.startswith("numpy.") and "._" not in value.__name__:
@@ -49,8 +53,11 @@ def mirror(name: str) -> None:
         vars(module).setdefault("__path__", [])
 
 
-class _SubmoduleFinder(MetaPathFinder, Loader):
-    """Makes `import fusewise.x` work for each public `numpy.x` that has no file here."""
+class _SubmoduleFinder:
+    """Makes `import fusewise.x` work for each public `numpy.x` that has no file here.
+
+    It is a finder and a loader without descending from `importlib.abc`, which takes longer to import than the engine.
+    """
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if not name.startswith("fusewise.") or "._" in name:
@@ -59,7 +66,10 @@ class _SubmoduleFinder(MetaPathFinder, Loader):
             original = importlib.util.find_spec(_counterpart(name))
         except ModuleNotFoundError:
             return None
-        return None if original is None else ModuleSpec(name, self, is_package=True)
+        return None if original is None else ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
     def exec_module(self, module: ModuleType) -> None:
         mirror(module.__name__)

@@ -33,7 +33,7 @@ mod stats;
 pub mod trace;
 
 pub use array::{
-    Array, Export, Index, Loan, Operand, Order, Selection, Sharing, Subscript, broadcast_shapes, evaluate,
+    Array, Export, Index, Loan, Operand, Order, Selection, Sharing, Stencil, Subscript, broadcast_shapes, evaluate,
     normalize_axis, prefetch,
 };
 pub use device::{Devices, devices, passed_over, set_warning_handler};
@@ -48,6 +48,7 @@ pub use fusewise_devices::Description as DeviceDescription;
 pub use fusewise_ir::{Layout, Shape, Strides};
 pub use fusewise_model::{Hardware, HardwareError, Limit, Prediction};
 pub use fusewise_ops::{Casting, Category, DType, Element, Number, Op, OperandType, Reduction, Scalar, result_type};
+pub use fusewise_plan::halo::Halo;
 pub use fusewise_plan::place::Split;
 pub use fusewise_profile::Profile;
 pub use host::{Host, check_interrupt, is_finishing_writes, set_host};

@@ -64,6 +64,10 @@ impl Default for Settings {
 impl Settings {
     pub(crate) fn from_environment() -> Result<Settings> {
         let mut settings = Settings::default();
+        // Dask, joblib and batch systems set this to keep the libraries in their workers from oversubscribing.
+        let share = variable("OMP_NUM_THREADS").and_then(|text| text.split(',').next()?.trim().parse().ok());
+        settings.threads =
+            share.filter(|&count| count > 0).map_or(settings.threads, |count| settings.threads.min(count));
         if let Some(text) = variable("FUSEWISE_DEVICE") {
             settings.devices = text.parse().map_err(|error| Error::value(format!("FUSEWISE_DEVICE is {error}")))?;
         }
@@ -107,7 +111,8 @@ impl Settings {
 /// Where compiled code and calibrations are kept: `FUSEWISE_CACHE_DIR`, or else the user's cache directory.
 pub fn cache_directory() -> Option<PathBuf> {
     let path = |name| std::env::var_os(name).filter(|text| !text.is_empty()).map(PathBuf::from);
-    let caches = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+    let usual = || if cfg!(windows) { path("LOCALAPPDATA") } else { Some(path("HOME")?.join(".cache")) };
+    let caches = || path("XDG_CACHE_HOME").or_else(usual);
     let directory = path("FUSEWISE_CACHE_DIR").or_else(|| Some(caches()?.join("fusewise")));
     // The program may change its working directory later.
     std::path::absolute(directory?).ok()

@@ -11,6 +11,7 @@ mod edges;
 mod emit;
 mod fuse;
 mod group;
+pub mod halo;
 mod launch;
 pub mod place;
 mod product;

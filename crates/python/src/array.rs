@@ -19,7 +19,7 @@ use crate::once::intern;
 use crate::operators::{Yielding, compare, in_place};
 use crate::profiling;
 use crate::value::Value;
-use crate::{Object, arguments, dtypes, fallback, index, interface, memory, protocols, subscripts};
+use crate::{Object, arguments, dtypes, fallback, index, interface, memory, pickling, subscripts};
 
 /// A lazy array that behaves as `numpy.ndarray` does.
 #[pyclass(frozen, extends = Value, weakref, sequence, name = "Array", module = "fusewise._core")]
@@ -326,7 +326,7 @@ impl ArrayObject {
     }
 
     fn __reduce_ex__<'py>(slf: &Bound<'py, Self>, protocol: i32) -> Attempt<Bound<'py, PyTuple>> {
-        protocols::pickle(slf.py(), &ArrayObject::view(slf), protocol)
+        pickling::pickle(slf.py(), &ArrayObject::view(slf), protocol)
     }
 
     fn __len__(slf: &Bound<'_, Self>) -> PyResult<usize> {

@@ -125,7 +125,10 @@ pub fn hold_still_over_forks(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
     let (py, pause, resume) = (module.py(), wrap_pyfunction!(pause, module)?, wrap_pyfunction!(resume, module)?);
     let hooks = [("before", &pause), ("after_in_parent", &resume), ("after_in_child", &resume)].into_py_dict(py)?;
-    py.import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
+    // Windows has no forks.
+    py.import("os")?
+        .getattr_opt("register_at_fork")?
+        .map_or(Ok(()), |register| register.call((), Some(&hooks)).map(drop))
 }
 
 pub fn wind_down_at_exit(module: &Bound<'_, PyModule>) -> PyResult<()> {

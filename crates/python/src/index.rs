@@ -12,7 +12,7 @@ use crate::arguments::{HIGHEST_RANK, Integers, integer};
 use crate::array::ArrayObject;
 use crate::gateway::{Attempt, Miss, require};
 use crate::input::{self, Input};
-use crate::scalar::LazyScalar;
+use crate::scalar::{LazyScalar, array_or_scalar};
 use crate::{Object, dtypes, errstate};
 
 type Indices = SmallVec<[Index; 4]>;
@@ -61,6 +61,9 @@ pub fn get<'py>(object: &Bound<'py, ArrayObject>, key: &Object<'py>) -> Attempt<
 pub fn select<'py>(object: &Bound<'py, ArrayObject>, indices: &[Index]) -> Attempt<Object<'py>> {
     let array = ArrayObject::view(object);
     if let Some(position) = element(&array, indices) {
+        if array.is_sketched() {
+            return array_or_scalar(object.py(), array.slice(indices)?.copy()?);
+        }
         return Ok(dtypes::numpy_scalar(object.py(), array.get(&position)?)?);
     }
     let view = array.slice(indices)?;

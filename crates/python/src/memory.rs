@@ -20,7 +20,13 @@ pub type Ndarray<'py> = Bound<'py, PyUntypedArray>;
 
 /// The base of an ndarray that lies on the engine's memory.
 #[pyclass(frozen, module = "fusewise._core")]
-struct Lease(Export);
+pub struct Lease(Export);
+
+impl Lease {
+    pub fn is_settled(&self) -> bool {
+        self.0.is_settled()
+    }
+}
 
 /// An ndarray that aliases `array`, which is not lazy while that ndarray or a view of it lives.
 pub fn export<'py>(py: Python<'py>, array: &Array) -> Attempt<Object<'py>> {
@@ -117,6 +123,16 @@ pub fn is_private(ndarray: &Ndarray<'_>) -> bool {
 /// Our array on memory that other code can still reach.
 pub fn alias(ndarray: &Ndarray<'_>) -> Attempt<Array> {
     import(ndarray, Sharing::Aliased { writable: is_writable(ndarray) })
+}
+
+/// As [`alias`], for a read-only view of memory that is known to be writable.
+pub fn alias_for_writing(ndarray: &Ndarray<'_>) -> Attempt<Array> {
+    import(ndarray, Sharing::Aliased { writable: true })
+}
+
+/// Our array on memory that nobody will write again.
+pub fn frozen(ndarray: &Ndarray<'_>) -> Attempt<Array> {
+    import(ndarray, Sharing::Frozen)
 }
 
 /// Our array on the memory of an ndarray that [`is_private`], and that the caller then lets go of.

@@ -1,22 +1,15 @@
-//! The protocols through which NumPy and `pickle` reach our arrays.
+//! The protocols through which NumPy reaches our arrays.
 
-use fusewise::{Array, Order};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
+use crate::Object;
 use crate::arguments::Call;
-use crate::array::ArrayObject;
 use crate::fallback::{self, Found};
 use crate::function::Native;
 use crate::gateway::{Attempt, or_numpy};
 use crate::once::intern;
 use crate::profiling;
-use crate::{Object, memory};
-
-/// Every version that has been released must stay readable, through `fusewise._core.unpickle`.
-const PICKLE_VERSION: u32 = 1;
-const FIRST_PROTOCOL_WITH_BUFFERS: i32 = 5;
 
 pub fn array_ufunc<'py>(
     ufunc: &Object<'py>,
@@ -45,38 +38,4 @@ pub fn array_function<'py>(
         }
         fallback::call(&call)
     })
-}
-
-/// What `__reduce_ex__` returns: `unpickle`, and plain data for it.
-pub fn pickle<'py>(py: Python<'py>, array: &Array, protocol: i32) -> Attempt<Bound<'py, PyTuple>> {
-    let _call = profiling::call(py, "pickle");
-    let order = if array.is_contiguous(Order::Fortran) && !array.is_contiguous(Order::C) { "F" } else { "C" };
-    let values = memory::peek(py, array)?;
-    let dtype = values.getattr("dtype")?.getattr("str")?;
-    let bytes = if protocol >= FIRST_PROTOCOL_WITH_BUFFERS {
-        py.import("pickle")?.call_method1("PickleBuffer", (values.call_method1("ravel", (order,))?,))?
-    } else {
-        values.call_method1("tobytes", (order,))?
-    };
-    let state = (PICKLE_VERSION, dtype, values.getattr("shape")?, order, bytes);
-    Ok((py.import("fusewise._core")?.getattr("unpickle")?, state).into_pyobject(py)?)
-}
-
-/// Rebuilds a pickled array.
-#[pyfunction]
-#[pyo3(signature = (version, *state))]
-pub fn unpickle<'py>(version: u32, state: &Bound<'py, PyTuple>) -> Attempt<Object<'py>> {
-    if version != PICKLE_VERSION {
-        let message = format!("this array was pickled in format {version}; upgrade fusewise to read it");
-        return Err(PyValueError::new_err(message).into());
-    }
-    let py = state.py();
-    let (dtype, shape, order, bytes): (Object<'_>, Object<'_>, Object<'_>, Object<'_>) = state.extract()?;
-    let keywords = PyDict::new(py);
-    keywords.set_item("order", order)?;
-    let stored = py.import("numpy")?.call_method1("frombuffer", (bytes, dtype))?;
-    let stored = stored.call_method("reshape", (shape,), Some(&keywords))?;
-    let native_dtype = stored.getattr("dtype")?.call_method1("newbyteorder", ("=",))?;
-    let copy = stored.call_method1("astype", (native_dtype,))?;
-    ArrayObject::owning(py, memory::adopt(copy.cast()?)?)
 }

@@ -23,7 +23,7 @@ pub struct LazyScalar;
 pub fn array_or_scalar(py: Python<'_>, result: Array) -> Attempt<Object<'_>> {
     if result.rank() > 0 {
         ArrayObject::owning(py, result)
-    } else if result.is_ready() || is_pandas_loaded(py) {
+    } else if result.is_ready() || is_pandas_loaded(py) && !result.is_sketched() {
         Ok(dtypes::numpy_scalar(py, result.item()?)?)
     } else {
         Ok(Bound::new(py, PyClassInitializer::from(Value::new(result)).add_subclass(LazyScalar))?.into_any())

@@ -96,7 +96,8 @@ def _report_at_exit(profile: Profile, sort: Sort, outputs: list[Path]) -> None:
         signal.raise_signal(number)
 
     atexit.register(finish)
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    # On Windows, which has no forks, this signal ends a process outright.
+    if hasattr(os, "register_at_fork") and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         default = signal.signal(signal.SIGTERM, terminate)
         # A pool ends its workers with this signal, and they must not have to reach Python code first.
         os.register_at_fork(

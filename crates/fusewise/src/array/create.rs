@@ -81,7 +81,7 @@ impl Array {
         check_reserve()?;
         let mut state = engine::lock();
         // NumPy would be refused this much, and a program that asks for it has almost certainly made a mistake.
-        if bytes > state.machine.memory.capacity {
+        if bytes > state.machine.memory.capacity && !state.tape.is_sketching() {
             return Err(too_large(shape, dtype));
         }
         let node = state.tape.insert_leaf(kind, dtype, shape, contents);

@@ -20,6 +20,7 @@ mod scan;
 mod selection;
 mod shape;
 mod share;
+mod stencil;
 mod subscript;
 mod survey;
 mod unroll;
@@ -44,6 +45,7 @@ pub use selection::Selection;
 pub(crate) use shape::MOST_AXES;
 pub use shape::{broadcast_shapes, normalize_axis};
 pub use share::{Export, Sharing};
+pub use stencil::Stencil;
 pub use subscript::Subscript;
 
 use crate::engine::{self, Base};

@@ -20,6 +20,8 @@ use crate::{Error, ErrorKind, Result};
 pub enum Sharing {
     /// Nobody: the engine may treat it as its own.
     Adopted,
+    /// Only readers: nobody writes it, not even the engine. The array is lazy, and a write moves it to other memory.
+    Frozen,
     /// Its owner, at any time. Every operation reads or writes it before returning.
     Aliased {
         /// Whether the engine may write it.
@@ -33,9 +35,15 @@ pub struct Export {
     first_byte: isize,
     /// The base that stays shared for as long as this lives.
     shared: Option<Arc<Base>>,
+    is_settled: bool,
 }
 
 impl Export {
+    /// Whether its elements will keep their values for as long as it lives.
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
     /// The address of the element whose index is all zeros.
     pub fn address(&self) -> *mut u8 {
         self.origin().wrapping_offset(self.first_byte)
@@ -142,7 +150,8 @@ impl Array {
 
     fn lend(&self, buffer: Arc<Buffer>, shared: Option<Arc<Base>>) -> Export {
         let first_byte = if self.size() == 0 { 0 } else { self.layout.offset * self.dtype.size() as isize };
-        Export { buffer, first_byte, shared }
+        let is_settled = shared.is_none() && !self.is_shared() && !buffer.is_aliased() && buffer.borrower().is_none();
+        Export { buffer, first_byte, shared, is_settled }
     }
 
     /// The view of this array's base that lies on this memory, if all of it lies inside. The strides are in bytes.

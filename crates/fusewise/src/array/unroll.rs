@@ -202,7 +202,7 @@ impl Array {
         }
 
         let mut state = engine::relieve()?;
-        if self.is_shared() || outer * inner <= state.settings.eager_elements {
+        if self.is_shared() || outer * inner <= state.settings.eager_elements || state.tape.is_sketching() {
             return Ok(None);
         }
         let tape = &mut state.tape;

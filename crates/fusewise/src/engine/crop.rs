@@ -42,7 +42,7 @@ impl Tape {
     fn may_crop(&self, id: NodeId, elements: usize) -> bool {
         let entry = self.entry(id);
         let is_small = |&parts: &usize| (elements * entry.node.dtype.size()) as f64 * parts as f64 <= entry.bytes;
-        entry.is_recipe() && LARGEST_PARTS.get(usize::from(entry.crops)).is_some_and(is_small)
+        entry.is_recipe() && LARGEST_PARTS.get(usize::from(entry.crops)).is_some_and(is_small) && !self.is_sketching()
     }
 
     /// Takes over a view's reference, and gives a view of the same values that may take less work.

@@ -25,6 +25,7 @@ mod process;
 mod products;
 mod queue;
 mod selection;
+mod sketch;
 mod snapshot;
 mod survey;
 mod tape;
@@ -49,6 +50,7 @@ pub(crate) use process::library;
 pub use process::{pause, resume, wind_down};
 pub use products::ProductTrial;
 pub(crate) use products::plain_tiling;
+pub(crate) use sketch::Sketching;
 pub(crate) use survey::Rows;
 pub(crate) use tape::{Contents, Litter, Tape};
 
@@ -151,7 +153,8 @@ pub fn configure(settings: Settings) -> Result<()> {
         state.machine = Arc::new(Machine { cores: settings.threads, ..Machine::clone(&state.machine) });
     }
     state.eager.interprets = settings.tier == crate::Tier::Interpreter;
-    (state.settings, state.requested, state.refused) = (settings.in_force(), settings, None);
+    (state.requested, state.refused) = (settings, None);
+    state.enforce_settings();
     Ok(())
 }
 

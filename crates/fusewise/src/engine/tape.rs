@@ -47,7 +47,8 @@ pub(super) struct Entry {
     pub evaluations: u8,
     /// How many parts of it have been given recipes of their own.
     pub crops: u8,
-    /// Whether an evaluation of it has failed or been stopped, so that it runs again only when asked for.
+    /// Whether an evaluation of it has failed or been stopped, or it is part of a sketch, so that it runs only when
+    /// asked for.
     pub shunned: bool,
     /// Where the program recorded it, if that was during a profile.
     pub site: Site,
@@ -90,6 +91,8 @@ pub(crate) struct Tape {
     /// The mask that was last used as an index, with the numbers of its true elements and their count. A statement
     /// such as `z[m] = z[m] + c[m]` uses one mask several times.
     last_mask: Option<(NodeId, Arc<Buffer>, usize)>,
+    /// How many functions are being recorded on stand-ins.
+    pub(super) sketches: usize,
     pub(super) bound: Bound,
     pub(super) twins: Twins,
     pub spares: Spares,
@@ -113,7 +116,7 @@ impl Tape {
         entry.node.shape = short_vector(shape);
         (entry.node.kind, entry.node.dtype, entry.contents) = (kind, dtype, contents);
         (entry.references, entry.handles, entry.serial) = (1, 0, self.serial);
-        (entry.evaluations, entry.crops, entry.shunned, entry.range) = (0, 0, false, None);
+        (entry.evaluations, entry.crops, entry.shunned, entry.range) = (0, 0, self.sketches > 0, None);
         entry.site = trace::site();
         entry.bytes = shape.iter().product::<usize>() as f64 * dtype.size() as f64;
         self.bound.gain_orphan(entry.orphaned_bytes());
@@ -223,6 +226,10 @@ impl Tape {
     pub fn buffer(&self, id: NodeId) -> Result<Option<&Arc<Buffer>>> {
         match (self.contents(id), &self.node(id).kind) {
             (Contents::Buffer(buffer), _) => Ok(Some(buffer)),
+            (_, Kind::Stored) if self.entry(id).spread.is_none() && self.entry(id).shunned => Err(Error::value(
+                "a stencil's step may not need the values of its arrays, as an `if`, a `float()`, a selection by mask \
+                 or a function that is left to NumPy does",
+            )),
             (_, Kind::Stored) if self.entry(id).spread.is_none() => Err(Error::value(
                 "this array was being computed by another thread when the process forked: evaluate it before forking",
             )),
@@ -233,7 +240,8 @@ impl Tape {
     /// Whether a node is in a buffer that nothing but its one base or reader can see.
     pub fn is_exclusive(&self, id: NodeId) -> bool {
         let entry = self.entry(id);
-        entry.references == 1 && matches!(&entry.contents, Contents::Buffer(buffer) if Arc::strong_count(buffer) == 1)
+        let is_ours = |buffer: &Arc<Buffer>| Arc::strong_count(buffer) == 1 && !buffer.is_aliased();
+        entry.references == 1 && matches!(&entry.contents, Contents::Buffer(buffer) if is_ours(buffer))
     }
 
     pub(super) fn set_evaluating(&mut self, is_evaluating: bool) {

@@ -150,6 +150,7 @@ fn address_space_limit() -> usize {
 }
 
 /// Maps `length` bytes. If they span a huge page, they start at the boundary of one.
+#[cfg(unix)]
 fn map_aligned(length: usize) -> Option<usize> {
     let slack = if length >= HUGE_PAGE { HUGE_PAGE } else { 0 };
     let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
@@ -175,9 +176,29 @@ fn map_aligned(length: usize) -> Option<usize> {
 
 /// # Safety
 /// The range must be mapped by this module and unused.
+#[cfg(unix)]
 unsafe fn unmap(address: usize, length: usize) {
     if length > 0 {
         // SAFETY: the caller vouches for the range.
         unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(address), length) };
+    }
+}
+
+/// Elsewhere the system's allocator maps large blocks itself, and leaves their zeros untouched.
+#[cfg(not(unix))]
+fn map_aligned(length: usize) -> Option<usize> {
+    let layout = std::alloc::Layout::from_size_align(length, 64).ok()?;
+    // SAFETY: no block is empty.
+    Some(unsafe { std::alloc::alloc_zeroed(layout) }.expose_provenance()).filter(|&address| address != 0)
+}
+
+/// # Safety
+/// The range must be one block of this module's, and unused.
+#[cfg(not(unix))]
+unsafe fn unmap(address: usize, length: usize) {
+    // SAFETY: `map_aligned` got this address with this layout.
+    unsafe {
+        let layout = std::alloc::Layout::from_size_align_unchecked(length, 64);
+        std::alloc::dealloc(std::ptr::with_exposed_provenance_mut(address), layout);
     }
 }

@@ -24,7 +24,14 @@ thread_local! {
     static LAST: Cell<Usage> = const { Cell::new(Usage { taken: 0, faults: 0, system_time: Duration::ZERO }) };
 }
 
+/// Other systems do not say, so there a fault's time stays with the work that took it.
+#[cfg(not(unix))]
+fn recent_usage() -> Usage {
+    LAST.get()
+}
+
 /// This thread's usage, unless it was read only just now.
+#[cfg(unix)]
 fn recent_usage() -> Usage {
     #[cfg(target_os = "linux")]
     const WHO: libc::c_int = libc::RUSAGE_THREAD;

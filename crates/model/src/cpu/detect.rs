@@ -122,10 +122,28 @@ fn count_listed(list: &str) -> Option<usize> {
 }
 
 /// Memory and swap together, which is also the largest allocation that Linux grants by default.
+#[cfg(target_os = "linux")]
 fn memory_capacity() -> Option<Bytes> {
     let text = std::fs::read_to_string("/proc/meminfo").ok()?;
     let field = |name| kibibytes(text.lines().find_map(|line| line.strip_prefix(name))?.trim().strip_suffix(" kB")?);
     Some(field("MemTotal:")? + field("SwapTotal:").unwrap_or_default())
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn memory_capacity() -> Option<Bytes> {
+    // SAFETY: `sysconf` has no preconditions.
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    (pages > 0 && size > 0).then_some(Bytes(pages as f64 * size as f64))
+}
+
+#[cfg(windows)]
+fn memory_capacity() -> Option<Bytes> {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn GetPhysicallyInstalledSystemMemory(kibibytes: &mut u64) -> i32;
+    }
+    let mut kibibytes = 0;
+    (GetPhysicallyInstalledSystemMemory(&mut kibibytes) != 0).then_some(Bytes(kibibytes as f64 * 1024.0))
 }
 
 fn kibibytes(text: &str) -> Option<Bytes> {

@@ -91,7 +91,8 @@ class Checker:
         self._twins: dict[int, _Twin] = {}
         self._is_done = False
         self._reset_lock()
-        os.register_at_fork(after_in_child=self._reset_lock)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset_lock)
         warnings.filterwarnings("ignore", module=__name__)
 
     def _reset_lock(self) -> None:

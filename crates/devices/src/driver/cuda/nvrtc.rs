@@ -1,13 +1,10 @@
 //! NVIDIA's run-time compiler, which needs no card.
 
-use std::ffi::{CStr, CString, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{CStr, CString};
 use std::sync::LazyLock;
 
 use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
-use libloading::Library;
 
 /// These make every operation round as the CPU's does. The last puts registers and spills in the log.
 pub const OPTIONS: [&str; 6] =
@@ -20,6 +17,7 @@ const PORTABLE: &str = "compute_75";
 pub static VERSION: LazyLock<Option<(i32, i32)>> = LazyLock::new(|| {
     // SAFETY: this loads NVIDIA's own library.
     if !unsafe { sys::is_culib_present() } {
+        #[cfg(target_os = "linux")]
         std::mem::forget(from_wheel());
     }
     let (mut major, mut minor) = (0, 0);
@@ -29,7 +27,12 @@ pub static VERSION: LazyLock<Option<(i32, i32)>> = LazyLock::new(|| {
 });
 
 /// Loads NVRTC from NVIDIA's Python package, if that lies beside ours. The loader then knows it by name.
-fn from_wheel() -> Option<Library> {
+#[cfg(target_os = "linux")]
+fn from_wheel() -> Option<libloading::Library> {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::Path;
+
     // SAFETY: all zeros is a valid `Dl_info`, in which `dladdr` leaves the name of the file that holds this code.
     let own = unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
@@ -39,7 +42,7 @@ fn from_wheel() -> Option<Library> {
     let package =
         Path::new(OsStr::from_bytes(own.to_bytes())).parent().filter(|folder| folder.ends_with("fusewise"))?;
     // SAFETY: it was installed as this package was.
-    unsafe { Library::new(package.with_file_name("nvidia/cuda_nvrtc/lib/libnvrtc.so.12")) }.ok()
+    unsafe { libloading::Library::new(package.with_file_name("nvidia/cuda_nvrtc/lib/libnvrtc.so.12")) }.ok()
 }
 
 /// What NVRTC makes of a source.

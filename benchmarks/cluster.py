@@ -1,0 +1,99 @@
+"""Races two Dask workers of one thread against one, on a large stencil and an MRI simulation.
+
+python -m benchmarks.cluster [NAME ...] [--repeats N]
+"""
+
+import argparse
+import contextlib
+import statistics
+import time
+
+import dask.array
+import numpy
+from distributed import Client, LocalCluster, futures_of
+
+import fusewise
+from fusewise.dask import from_array, stencil
+
+TARGET = 1.6
+SIDE, STEPS = 6000, 400
+
+
+@contextlib.contextmanager
+def local_cluster(workers, threads=1):
+    """A client of worker processes that listen on loopback alone, with no dashboard."""
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=threads, host="127.0.0.1", **quiet) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def finish(client, array):
+    """Computes a Dask array and leaves it on the workers."""
+    array = client.persist(array)
+    for chunk in futures_of(array):
+        if chunk.exception():
+            chunk.result()
+    return array
+
+
+def heat(u):
+    u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+
+
+def stencil_case(client, workers):
+    """The grid starts and ends on the workers, in one chunk for each, so that one worker has no halos to pay for."""
+    rows, columns = dask.array.arange(SIDE, chunks=SIDE // workers), dask.array.arange(SIDE, chunks=SIDE)
+    start = finish(client, (from_array(rows)[:, None] * 7 + columns * 3) % 11 / 10)
+
+    def run():
+        end = finish(client, stencil(heat, start, steps=STEPS))
+        return lambda: numpy.asarray(client.compute(end[::7, ::7]).result())
+
+    return run
+
+
+CASES = {"stencil": stencil_case}
+
+
+def race(case, clients, repeats):
+    """The seconds of each run on one worker and on two. They take turns, so that both meet the same noise."""
+    runs = [case(client, workers) for workers, client in clients.items()]
+    answers = [run()() for run in runs]
+    if numpy.abs(answers[0] - answers[1]).max() > 1e-9 * numpy.abs(answers[0]).max():
+        raise SystemExit("one worker's answer differs from two workers'")
+    for client in clients.values():
+        client.run(fusewise.wait_for_compiles)
+    seconds = [[] for _ in runs]
+    for _ in range(repeats):
+        for run, times in zip(runs, seconds, strict=True):
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    parser.add_argument("--repeats", type=int, default=5)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(CASES):
+        parser.error(f"there is no case {min(unknown)!r}")
+    print(f"{'case':10}{'one worker, s':>15}{'two workers, s':>16}{'speed-up':>10}{'range':>14}{'target':>8}")
+    with local_cluster(1) as one, local_cluster(2) as two:
+        for name in arguments.names or CASES:
+            alone, shared = race(CASES[name], {1: one, 2: two}, max(1, arguments.repeats))
+            ratios = [first / second for first, second in zip(alone, shared, strict=True)]
+            alone, shared = statistics.median(alone), statistics.median(shared)
+            spread, verdict = f"{min(ratios):.2f}-{max(ratios):.2f}", "met" if alone / shared >= TARGET else "MISSED"
+            print(
+                f"{name:10}{alone:15.2f}{shared:16.2f}{alone / shared:10.2f}{spread:>14}{TARGET:8} {verdict}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
