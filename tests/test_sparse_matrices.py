@@ -203,3 +203,29 @@ def test_a_damaged_scipy_matrix_is_refused(form, name, damaged, message):
     setattr(matrix, name, numpy.array(damaged))
     with pytest.raises(ValueError, match=message):
         sparse.cg(matrix, numpy.ones(3))
+
+
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(7, 5, 9), (1, 0, 3), (3000, 2500, 3000)])
+def test_a_product_of_sparse_matrices_is_scipys_and_follows_new_values(rows, inner, columns, eager_or_recorded):
+    draw = {"density": min(0.4, 4 / max(inner, 1)), "format": "csr", "rng": 0}
+    left, right = sp.random_array((rows, inner), **draw), sp.random_array((inner, columns), **draw) * 1j
+    ours, theirs = sparse.Matrix(left), sparse.Matrix(right)
+    for factor in (1, -3):
+        product = ours.pattern.assemble(left.data * factor) @ theirs
+        assert product.shape == (rows, columns)
+        assert abs(product.to_scipy() - factor * left @ right).sum() <= 1e-14 * product.nnz
+    with pytest.raises(ValueError, match="cannot multiply matrices of shapes"):
+        ours @ sp.eye_array(inner + 1)
+
+
+def test_elements_entries_and_magnitudes():
+    given = unstructured(3, 4, 5)
+    matrix, dense = sparse.Matrix(given), given.toarray()
+    rows, columns = numpy.arange(-60, 60)[:, None], numpy.arange(60, dtype=numpy.uint8)
+    assert (matrix[rows, columns] == dense[rows, columns]).all()
+    assert type(matrix[-1, 59]) is numpy.float64 and matrix[-1, 59] == dense[-1, 59]
+    assert (numpy.asarray(matrix.data) == dense[matrix.pattern.coords]).all() and matrix.data.size == given.nnz
+    assert (abs(matrix).toarray() == abs(dense)).all()
+    for index in [(60, 0), (0, -61), (0.5, 0), 3, (slice(None), 0)]:
+        with pytest.raises(IndexError):
+            matrix[index]

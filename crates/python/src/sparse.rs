@@ -65,6 +65,10 @@ impl PatternObject {
         self.0.format().to_string()
     }
 
+    fn positions<'py>(&self, py: Python<'py>) -> Attempt<Vec<Object<'py>>> {
+        self.0.positions()?.into_iter().map(|line| ArrayObject::owning(py, line)).collect()
+    }
+
     fn assemble(&self, py: Python<'_>, values: Vec<Object<'_>>) -> Attempt<MatrixObject> {
         let _call = profiling::call(py, "sparse.assemble");
         Ok(MatrixObject(self.0.assemble(&arrays(&values)?.iter().collect::<Vec<_>>())?))
@@ -101,6 +105,23 @@ impl MatrixObject {
 
     fn diagonal<'py>(&self, py: Python<'py>) -> Attempt<Object<'py>> {
         ArrayObject::owning(py, self.0.diagonal()?)
+    }
+
+    fn entry_values<'py>(&self, py: Python<'py>) -> Attempt<Object<'py>> {
+        ArrayObject::owning(py, self.0.entry_values()?)
+    }
+
+    fn elements<'py>(&self, rows: &Object<'py>, columns: &Object<'py>) -> Attempt<Object<'py>> {
+        ArrayObject::owning(rows.py(), self.0.elements(&array(rows)?, &array(columns)?)?)
+    }
+
+    fn composed(&self, py: Python<'_>, right: &MatrixObject) -> Attempt<MatrixObject> {
+        let _call = profiling::call(py, "sparse.matmul");
+        Ok(MatrixObject(self.0.composed(&right.0)?))
+    }
+
+    fn abs(&self) -> Attempt<MatrixObject> {
+        Ok(MatrixObject(self.0.abs()?))
     }
 
     fn scaled(&self, factor: &Object<'_>) -> Attempt<MatrixObject> {

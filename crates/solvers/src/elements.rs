@@ -69,12 +69,17 @@ pub(crate) fn index_array(indices: &[u32]) -> Result<Array> {
     if indices.len() <= eager_elements()? { narrow.astype(DType::Int64) } else { Ok(narrow) }
 }
 
+/// Indices as other libraries want them.
+pub(crate) fn signed_array(indices: &[u32]) -> Result<Array> {
+    Array::from_slice(indices).astype(DType::Int32)
+}
+
 /// Zeros, as many as a shape asks for. A shape takes no memory to state, so it may well ask for too many.
 pub(crate) fn counters(length: usize) -> Result<Vec<u32>> {
     let mut list = Vec::new();
     let fits = fusewise::hardware().cpu().is_none_or(|cpu| 16.0 * length as f64 <= cpu.memory.capacity.0);
     if !fits || list.try_reserve_exact(length).is_err() {
-        return Err(Error::new(ErrorKind::Memory, format!("unable to index {length} rows or diagonals")));
+        return Err(Error::new(ErrorKind::Memory, format!("unable to index {length} rows, diagonals or terms")));
     }
     list.resize(length, 0);
     Ok(list)

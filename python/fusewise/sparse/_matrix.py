@@ -16,6 +16,15 @@ def _parts(value: Any) -> list[Any]:
     return [as_array(value)]
 
 
+def _counted_from_start(index: Any, length: int) -> numpy.ndarray[Any, Any]:
+    given = numpy.asarray(index)
+    if given.dtype.kind not in "iu" and given.size:
+        raise IndexError(f"a sparse matrix is indexed by integers, not by {given.dtype}")
+    if (outside := given[(given < -length) | (given >= length)]).size:
+        raise IndexError(f"index {outside[0]} is out of range for size {length}")
+    return numpy.asarray(given.astype(numpy.int64) % max(length, 1))
+
+
 class Pattern:
     """The positions of a list of triplets, checked, sorted and laid out once, so that each assembly is one scatter.
 
@@ -49,6 +58,12 @@ class Pattern:
     def format(self) -> Literal["diagonals", "rows"]:
         """The storage that the model chose."""
         return self._native.format
+
+    @property
+    def coords(self) -> tuple[numpy.ndarray[Any, Any], numpy.ndarray[Any, Any]]:
+        """The row and the column of each entry, sorted by row and then by column."""
+        rows, columns = self._native.positions()
+        return numpy.asarray(rows), numpy.asarray(columns)
 
     def assemble(self, values: Any) -> "Matrix":
         """The matrix with these values, where those at one position are added in order.
@@ -94,6 +109,8 @@ class Matrix:
     __slots__ = ("_native",)
     # An array on the left leaves the operation to this class.
     __array_ufunc__ = None
+    # Or Python would try to iterate by `__getitem__`.
+    __iter__ = None
 
     def __init__(self, matrix: Any) -> None:
         self._native = as_native(matrix)
@@ -132,6 +149,17 @@ class Matrix:
         """The transpose, which is a copy."""
         return Matrix._of(self._native.transpose())
 
+    @property
+    def data(self) -> Any:
+        """A copy of each entry's value, in the order of `pattern.coords`, as a fusewise array."""
+        return self._native.entry_values()
+
+    def __getitem__(self, index: tuple[Any, Any]) -> Any:
+        if not isinstance(index, tuple) or len(index) != 2 or any(isinstance(part, slice) for part in index):
+            raise IndexError("give a row and a column, as integers or arrays of them: slice the `to_scipy()` copy")
+        rows, columns = numpy.broadcast_arrays(*map(_counted_from_start, index, self.shape))
+        return numpy.asarray(self._native.elements(rows.ravel(), columns.ravel())).reshape(rows.shape)[()]
+
     def diagonal(self) -> numpy.ndarray[Any, Any]:
         """The main diagonal."""
         return numpy.asarray(self._native.diagonal())
@@ -154,8 +182,11 @@ class Matrix:
 
     def __matmul__(self, other: Any) -> Any:
         if is_sparse(other):
-            raise TypeError("a product of two sparse matrices is not supported: multiply their `to_scipy()` copies")
+            return Matrix._of(self._native.composed(as_native(other)))
         return multiply(self._native.product, other)
+
+    def __abs__(self) -> "Matrix":
+        return Matrix._of(self._native.abs())
 
     def __mul__(self, factor: Any) -> "Matrix":
         is_number = numpy.isscalar(factor) or is_ours(factor) or isinstance(factor, numpy.ndarray)

@@ -1,11 +1,11 @@
 //! To and from compressed rows and columns, the forms that other libraries use.
 
-use fusewise::{Array, DType, Result, s};
+use fusewise::{Array, Result, s};
 
 use super::pattern::check_shape;
 use super::structure::{Structure, check_count};
 use super::{Matrix, Pattern};
-use crate::elements::append_indices;
+use crate::elements::{append_indices, signed_array};
 use crate::invalid;
 
 /// A matrix as compressed rows or columns.
@@ -68,8 +68,7 @@ impl Matrix {
 
     /// A copy as sorted rows with `int32` indices. It has every entry of the pattern, even one whose value is zero.
     pub fn to_rows(&self) -> Result<Compressed> {
-        let signed = |indices: &[u32]| Array::from_slice(indices).astype(DType::Int32);
         let Structure { starts, columns, .. } = self.structure();
-        Ok(Compressed { starts: signed(starts)?, indices: signed(columns)?, values: self.entry_values()? })
+        Ok(Compressed { starts: signed_array(starts)?, indices: signed_array(columns)?, values: self.entry_values()? })
     }
 }

@@ -1,6 +1,7 @@
 //! Sparse matrices.
 
 mod compact;
+mod composition;
 mod compressed;
 mod format;
 mod immediate;
@@ -18,10 +19,11 @@ pub use compressed::Compressed;
 use format::Block;
 pub use format::Format;
 pub use pattern::Pattern;
+use pattern::check_lengths;
 use product::Diagonal;
 pub(crate) use structure::Structure;
 
-use crate::elements::index_array;
+use crate::elements::{append_indices, index_array, read};
 use crate::invalid;
 
 /// An immutable sparse matrix of floats or complex numbers. Its values are an array, and may be pending.
@@ -89,9 +91,29 @@ impl Matrix {
         &self.pattern.storage.structure
     }
 
-    /// The value of each entry of its structure.
-    pub(crate) fn entry_values(&self) -> Result<Array> {
-        self.values.take(&index_array(&self.pattern.storage.entry_slots())?, None, IndexMode::Raise)
+    /// The value of each entry, in the order of [`Pattern::positions`].
+    pub fn entry_values(&self) -> Result<Array> {
+        self.values.take(self.pattern.storage.entry_slot_array()?, None, IndexMode::Raise)
+    }
+
+    /// The elements at a line of rows and a line of columns. One that is no entry is zero.
+    pub fn elements(&self, rows: &Array, columns: &Array) -> Result<Array> {
+        check_lengths(rows, columns)?;
+        let (storage, mut lists) = (&self.pattern.storage, [Vec::new(), Vec::new()]);
+        append_indices(&mut lists[0], rows, storage.structure.shape[0], "row")?;
+        append_indices(&mut lists[1], columns, storage.structure.shape[1], "column")?;
+        let ([mut slots, columns], zero) = (lists, storage.loose().end as u32);
+        read(storage.entry_slot_array()?, |entry_slots: &[u32]| {
+            for (row, column) in slots.iter_mut().zip(columns) {
+                *row = storage.structure.find(*row as usize, column).map_or(zero, |entry| entry_slots[entry]);
+            }
+        })?;
+        self.values.take(&index_array(&slots)?, None, IndexMode::Raise)
+    }
+
+    /// The magnitude of every entry.
+    pub fn abs(&self) -> Result<Matrix> {
+        Ok(Matrix::new(self.pattern.clone(), self.values.abs()?))
     }
 }
 

@@ -8,7 +8,7 @@ use super::format::Block;
 use super::storage::Storage;
 use super::structure::{Structure, check_count};
 use super::{Format, Matrix};
-use crate::elements::{append_indices, index_array};
+use crate::elements::{append_indices, index_array, signed_array};
 use crate::invalid;
 use crate::operator::inexact;
 
@@ -28,10 +28,7 @@ impl Pattern {
         check_count(count, "triplets")?;
         let (mut rows, mut columns) = (Vec::new(), Vec::new());
         for (part_rows, part_columns) in parts {
-            if part_rows.size() != part_columns.size() {
-                let (rows, columns) = (part_rows.size(), part_columns.size());
-                return Err(invalid(format!("there are {rows} row indices but {columns} column indices")));
-            }
+            check_lengths(part_rows, part_columns)?;
             append_indices(&mut rows, part_rows, shape[0], "row")?;
             append_indices(&mut columns, part_columns, shape[1], "column")?;
         }
@@ -71,6 +68,12 @@ impl Pattern {
         self.storage.structure.columns.len()
     }
 
+    /// The row and the column of each entry, as `int32`, sorted by row and then by column.
+    pub fn positions(&self) -> Result<[Array; 2]> {
+        let structure = &self.storage.structure;
+        Ok([signed_array(&structure.row_numbers())?, signed_array(&structure.columns)?])
+    }
+
     /// How its matrices are stored.
     pub fn format(&self) -> Format {
         if matches!(self.storage.block, Block::Diagonals(_)) { Format::Diagonals } else { Format::Rows }
@@ -95,6 +98,13 @@ impl Pattern {
             sums.pick(&[slots.into()])?.accumulate(Reduction::Sum, values)?;
         }
         Ok(Matrix::new(self.clone(), sums))
+    }
+}
+
+pub(super) fn check_lengths(rows: &Array, columns: &Array) -> Result<()> {
+    match (rows.size(), columns.size()) {
+        (rows, columns) if rows == columns => Ok(()),
+        (rows, columns) => Err(invalid(format!("there are {rows} row indices but {columns} column indices"))),
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use fusewise::{Array, Result};
 
+use super::composition::Compositions;
 use super::format::{Block, stride};
 use super::remembered;
 use super::structure::Structure;
@@ -18,7 +19,9 @@ pub(super) struct Storage {
     pub block_columns: Vec<Array>,
     pub loose_rows: Array,
     pub loose_columns: Array,
+    pub compositions: Compositions,
     diagonal_slots: OnceLock<Array>,
+    entry_slots: OnceLock<Array>,
 }
 
 impl Storage {
@@ -47,8 +50,18 @@ impl Storage {
             }
         };
         let (loose_rows, loose_columns) = (index_array(&loose_rows)?, index_array(&loose_columns)?);
-        let diagonal_slots = OnceLock::new();
-        Ok((Storage { structure, block, block_columns, loose_rows, loose_columns, diagonal_slots }, slots))
+        let (compositions, diagonal_slots, entry_slots) = Default::default();
+        let storage = Storage {
+            structure,
+            block,
+            block_columns,
+            loose_rows,
+            loose_columns,
+            compositions,
+            diagonal_slots,
+            entry_slots,
+        };
+        Ok((storage, slots))
     }
 
     /// The slots of a diagonal, or of one rank of narrow rows.
@@ -65,6 +78,11 @@ impl Storage {
 
     pub fn entry_slots(&self) -> Vec<u32> {
         self.block.slots(&self.structure)
+    }
+
+    /// As [`Storage::entry_slots`], kept for a pattern whose matrices are read by entry time and again.
+    pub fn entry_slot_array(&self) -> Result<&Array> {
+        remembered(&self.entry_slots, || index_array(&self.entry_slots()))
     }
 
     /// Where each value of the main diagonal lies.
