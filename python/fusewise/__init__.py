@@ -17,6 +17,7 @@ from fusewise._settings import settings
 if TYPE_CHECKING:
     from numpy import *
 
+    from fusewise import fipy as fipy
     from fusewise import model as model
     from fusewise import sparse as sparse
 else:

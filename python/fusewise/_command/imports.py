@@ -1,4 +1,7 @@
-"""Gives fusewise to the user's own code when it imports numpy. `sys.modules` still holds NumPy, for all other code."""
+"""Gives fusewise to the user's own code when it imports numpy. `sys.modules` still holds NumPy, for all other code.
+
+FiPy, which that would not speed up, gets `fusewise.fipy.install()` once it has been imported.
+"""
 
 import builtins
 import importlib
@@ -32,10 +35,15 @@ def _substitute(name: str, original: ModuleType, fromlist: Sequence[str] | None)
     return starred
 
 
+def _is_imported(fipy: ModuleType | None) -> bool:
+    """Whether FiPy has finished importing its own modules. A script's own `fipy.py` is not FiPy."""
+    return hasattr(fipy, "TransientTerm") and not getattr(getattr(fipy, "__spec__", None), "_initializing", False)
+
+
 def redirect(repeat_in_child: Callable[[], object] | None = None) -> None:
     """Takes over the import statement. A process that `multiprocessing` starts calls `repeat_in_child` first."""
     import_as_usual = builtins.__import__
-    waiting = [repeat_in_child or redirect]
+    waiting, awaiting_fipy = [repeat_in_child or redirect], [lambda: fusewise.fipy.install()]
 
     def import_module(
         name: str,
@@ -56,6 +64,8 @@ def redirect(repeat_in_child: Callable[[], object] | None = None) -> None:
             return _substitute(name, module, fromlist)
         if package == "multiprocessing" and waiting and hasattr(sys.modules[package], "set_forkserver_preload"):
             _prepare_children(waiting.pop())
+        if package == "fipy" and awaiting_fipy and _is_imported(sys.modules.get(package)):
+            awaiting_fipy.pop()()
         return module
 
     # `warnings` passes over frames with such a file name when it looks for the line that imported a module.

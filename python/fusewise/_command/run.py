@@ -1,5 +1,5 @@
 """Runs a script as python does, except that it and your own modules get fusewise when they import numpy. Installed
-libraries keep NumPy."""
+libraries keep NumPy, and FiPy runs under fusewise.fipy.install()."""
 
 import argparse
 import builtins

@@ -1,0 +1,129 @@
+"""Turns the parts that FiPy's terms contribute into one sparse matrix, on a pattern that earlier steps worked out."""
+
+import functools
+import weakref
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy
+
+from fusewise import sparse
+from fusewise.fipy._arrays import Values
+
+# What a mesh remembers is bounded in number, and in size relative to the largest of it.
+_MOST_ENTRIES, _MOST_WEIGHT_PER_HEAVIEST = 256, 16
+_SAMPLES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Positions:
+    """Rows and columns that never change, so that being the same object means being the same positions."""
+
+    rows: Values
+    columns: Values
+
+    @functools.cached_property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The least and the greatest row, and then column."""
+        return [(int(line.min()), int(line.max())) for line in (self.rows, self.columns)]
+
+
+class Place(NamedTuple):
+    """Positions, moved to one block of a coupled system."""
+
+    positions: Positions
+    first_row: int = 0
+    first_column: int = 0
+
+    def check(self, shape: tuple[int, int]) -> None:
+        for axis, (least, greatest), first, size in zip(
+            ("row", "column"), self.positions.ranges, self[1:], shape, strict=True
+        ):
+            if first + least < 0 or first + greatest >= size:
+                index = first + (least if first + least < 0 else greatest)
+                raise ValueError(f"{axis} index {index} is out of range for a matrix of shape {shape}")
+
+
+class _Recent:
+    """The latest things worked out for one mesh. Each depends on its key alone, so none can go stale."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+
+    def get(self, key: Hashable) -> Any:
+        if key not in self._entries:
+            return None
+        self._entries.move_to_end(key)
+        return self._entries[key][0]
+
+    def put(self, key: Hashable, value: Any, weight: int) -> Any:
+        self._entries[key] = value, weight
+        while len(self._entries) > _MOST_ENTRIES or self._is_too_heavy():
+            self._entries.popitem(last=False)
+        return value
+
+    def _is_too_heavy(self) -> bool:
+        weights = [weight for _, weight in self._entries.values()]
+        return sum(weights) > max(2**22, _MOST_WEIGHT_PER_HEAVIEST * max(weights))
+
+
+_recent: weakref.WeakKeyDictionary[Any, _Recent] = weakref.WeakKeyDictionary()
+
+
+def _recent_for(mesh: Any) -> _Recent:
+    return _recent.get(mesh) or _recent.setdefault(mesh, _Recent())
+
+
+def diagonal(mesh: Any, length: int) -> Positions:
+    recent = _recent_for(mesh)
+    positions: Positions | None = recent.get(length)
+    if positions is None:
+        line = numpy.arange(length)
+        positions = recent.put(length, Positions(line, line), length)
+    return positions
+
+
+def place_of(mesh: Any, rows: Any, columns: Any) -> Place:
+    """For lines of integers that are not empty. The same numbers give the same place."""
+    count, first_row, first_column = len(rows), int(rows[0]), int(columns[0])
+    if count == mesh.numberOfCells and rows[-1] - first_row == columns[-1] - first_column == count - 1:
+        line = diagonal(mesh, count)
+        if all(numpy.array_equal(ids - ids[0] if ids[0] else ids, line.rows) for ids in (rows, columns)):
+            return Place(line, first_row, first_column)
+    recent, step = _recent_for(mesh), count // _SAMPLES + 1
+    key = count, rows[::step].tobytes(), columns[::step].tobytes()
+    known = recent.get(key)
+    if known is None or not (numpy.array_equal(known.rows, rows) and numpy.array_equal(known.columns, columns)):
+        known = recent.put(key, Positions(rows.copy(), columns.copy()), count)
+    return Place(known)
+
+
+def _pattern(mesh: Any, shape: tuple[int, int], places: tuple[Place, ...]) -> sparse.Pattern:
+    recent = _recent_for(mesh)
+    pattern: sparse.Pattern | None = recent.get((shape, places))
+    if pattern is None:
+        rows = [positions.rows + first if first else positions.rows for positions, first, _ in places]
+        columns = [positions.columns + first if first else positions.columns for positions, _, first in places]
+        pattern = recent.put((shape, places), sparse.Pattern(rows, columns, shape), sum(map(len, rows)))
+    return pattern
+
+
+class Assembled(NamedTuple):
+    matrix: sparse.Matrix
+    pattern: sparse.Pattern
+    """The one that the mesh remembers, whose identity stands for the matrix's positions."""
+
+
+def assemble(mesh: Any, shape: tuple[int, int], parts: Mapping[Place, Values]) -> Assembled:
+    parts = parts or {Place(diagonal(mesh, 0)): numpy.zeros(0)}
+    pattern = _pattern(mesh, shape, tuple(parts))
+    return Assembled(pattern.assemble(list(parts.values())), pattern)
+
+
+def multiply(mesh: Any, left: Assembled, right: Assembled) -> dict[Place, Values]:
+    """Their product, as the parts of another matrix."""
+    recent, key, product = _recent_for(mesh), (left.pattern, right.pattern), left.matrix @ right.matrix
+    positions = recent.get(key) or recent.put(key, Positions(*product.pattern.coords), product.nnz)
+    return {Place(positions): product.data}

@@ -1,0 +1,107 @@
+"""Walks a tree of FiPy's Variables, recording the work of those that have a formula, so that it runs fused.
+
+The tree, and the rules for when a Variable is stale and whether its value is kept, are FiPy's. Inputs are read in
+FiPy's order, since a read can make other Variables stale. All that changes is when the arithmetic runs.
+"""
+
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any, Self
+
+import numpy
+from fipy.variables.variable import Variable
+
+import fusewise
+from fusewise.fipy._arrays import Values, is_lazy
+
+Formula = Callable[["Evaluation", Any], Any]
+"""Gives a Variable's value before constraints, or `NotImplemented` to leave that to FiPy."""
+
+stock_value = Variable._getValue
+
+
+def is_due(variable: Any) -> bool:
+    return bool(variable.stale or variable._value is None or not variable._isCached())
+
+
+class Evaluation:
+    """Within a `with` block, values may be lazy. By its end every Variable that keeps a value has an ndarray."""
+
+    def __init__(self, formula_of: Callable[[Any], Formula | None], root: Any = None) -> None:
+        self._formula_of = formula_of
+        self.root = root
+        """The Variable whose value goes straight back to FiPy, if there is one."""
+        self.is_summing = False
+        """Whether values only feed a sum over faces, to which their dtype is all one."""
+        self.vanishing: dict[Any, bool] = {}
+        self._unstored: dict[int, tuple[Any, Values]] = {}
+        self._copies: dict[int, tuple[Any, Values]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if kind is None:
+                self.store()
+        finally:
+            for variable, _ in self._unstored.values():
+                variable._markStale()
+
+    def value(self, variable: Any) -> Any:
+        """What `variable.value` is, perhaps lazily."""
+        if not variable.stale and (unstored := self._unstored.get(id(variable))):
+            return unstored[1]
+        due = is_due(variable)
+        formula = self._formula_of(variable) if due else None
+        if formula is None:
+            # Code that is not ours may read any Variable.
+            if self._unstored and (
+                variable.constraints or (due and type(variable)._calcValue is not Variable._calcValue)
+            ):
+                self.store()
+            return variable.value
+
+        self._unstored.pop(id(variable), None)
+        was_summing, self.is_summing = self.is_summing, self.is_summing and not variable._isCached()
+        result = formula(self, variable)
+        self.is_summing = was_summing
+        if result is NotImplemented:
+            self.store()
+            return stock_value(variable)
+        is_kept = variable._isCached()
+        if is_kept and not is_lazy(result):
+            variable._setValueInternal(value=result)
+        else:
+            variable._value = None
+            if is_kept:
+                self._unstored[id(variable)] = variable, result
+        variable._markFresh()
+        if variable.constraints:
+            self.store()
+            return stock_value(variable)
+        return result
+
+    def lazy(self, values: Values) -> Values:
+        """As one of our arrays. An ndarray is copied once for each evaluation, since FiPy may write to it later."""
+        if type(values) is not numpy.ndarray or values.ndim == 0:
+            return values
+        if id(values) not in self._copies:
+            self._copies[id(values)] = values, fusewise.array(values)
+        return self._copies[id(values)][1]
+
+    def store(self, *others: Any) -> None:
+        """Computes the values that Variables keep, together with any others."""
+        lazy = [values for values in (*others, *(values for _, values in self._unstored.values())) if is_lazy(values)]
+        if lazy:
+            # Whatever runs next may write to the originals.
+            self._copies.clear()
+            fusewise.evaluate(*lazy)
+        for variable, values in self._unstored.values():
+            variable._value = numpy.asarray(values)
+        self._unstored.clear()
+
+    def computed(self, *values: Any) -> list[Any]:
+        """As FiPy would have them."""
+        self.store(*values)
+        return [numpy.asarray(entry) if is_lazy(entry) else entry for entry in values]

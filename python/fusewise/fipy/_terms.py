@@ -1,0 +1,166 @@
+"""Fills the matrices of scalar terms from lazy coefficients, at positions that the mesh keeps.
+
+A vector equation, a field with units or another matrix class takes FiPy's own path.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy
+from fipy.matrices.scipyMatrix import _ScipyMeshMatrix
+from fipy.terms.abstractDiffusionTerm import _AbstractDiffusionTerm
+from fipy.terms.binaryTerm import _BinaryTerm
+from fipy.terms.cellTerm import CellTerm
+from fipy.terms.faceTerm import FaceTerm
+from fipy.terms.term import Term
+from fipy.tools import vector
+
+from fusewise.fipy._arrays import Values, is_double, is_plain, unmasked
+from fusewise.fipy._assembly import diagonal
+from fusewise.fipy._evaluation import Evaluation
+from fusewise.fipy._geometry import has_many_faces, measure
+from fusewise.fipy._matrix import MeshMatrix, accepts_parts, is_in_parts
+from fusewise.fipy._patching import Replacement
+from fusewise.fipy._topology import Interior, Sides
+from fusewise.fipy._variables import evaluating
+
+_stock_term_matrix = Term._getMatrix
+_stock_sum_matrix = _BinaryTerm._getMatrix
+_stock_diffusion = _AbstractDiffusionTerm._getCoefficientMatrix
+_stock_convection = FaceTerm._buildMatrix
+_stock_cell_term = CellTerm._buildMatrixNoInline_
+_stock_put_add = vector.putAdd
+
+# By the side of a face that gives the row, and the side that gives the column.
+_CORNERS = {(0, 0): "cell 1 diag", (0, 1): "cell 1 offdiag", (1, 0): "cell 2 offdiag", (1, 1): "cell 2 diag"}
+
+
+def _is_left_over(matrix: Any, kind: type) -> bool:
+    """Whether a term's matrix is from a solve by SciPy, and this solve asks for ours."""
+    return issubclass(kind, MeshMatrix) and isinstance(matrix, _ScipyMeshMatrix) and not isinstance(matrix, MeshMatrix)
+
+
+def _term_matrix(term: Any, SparseMatrix: type, mesh: Any, nonZerosPerRow: Any = 0) -> Any:
+    if _is_left_over(getattr(term, "_sparsematrix", None), SparseMatrix):
+        del term._sparsematrix
+    return _stock_term_matrix(term, SparseMatrix, mesh, nonZerosPerRow)
+
+
+def _sum_matrix(term: Any, SparseMatrix: type, mesh: Any, var: Any, nonZerosPerRow: Any = 0) -> Any:
+    if _is_left_over(getattr(term, "_sparsematrix", {}).get(var), SparseMatrix):
+        del term._sparsematrix[var]
+    return _stock_sum_matrix(term, SparseMatrix, mesh, var, nonZerosPerRow)
+
+
+def _empty_matrix(term: Any, kind: type, var: Any) -> MeshMatrix | None:
+    """The term's matrix, if this module can fill it."""
+    matrix = term._getMatrix(SparseMatrix=kind, mesh=var.mesh) if accepts_parts(kind) else None
+    return matrix if _suits(matrix, var) else None
+
+
+def _suits(matrix: Any, var: Any) -> bool:
+    is_ours = is_in_parts(matrix) and accepts_parts(type(matrix)) and matrix.mesh is var.mesh
+    return bool(is_ours and var.rank == 0 and var.mesh.numberOfCells > 0)
+
+
+def _lines(evaluation: Evaluation, variables: Sequence[Any], mesh: Any, length: int) -> list[Values] | None:
+    """The values of these Variables, if each is a line of plain numbers."""
+    lines = [unmasked(evaluation.value(variable)) for variable in variables]
+    if not all(is_plain(line) and line.shape == (length,) for line in lines):
+        return None
+    lines = [evaluation.lazy(line) for line in lines] if has_many_faces(mesh) else lines
+    return [line if is_double(line) else line.astype(float) for line in lines]
+
+
+def _on_interior_faces(variables: Sequence[Any], mesh: Any) -> list[Values] | None:
+    """With zeros on the other faces, which saves gathering these."""
+    with evaluating() as evaluation:
+        lines = _lines(evaluation, variables, mesh, mesh.numberOfFaces)
+        if lines is None:
+            return None
+        is_interior: Values = measure(mesh, "interiorFaces")
+        lines = [numpy.where(is_interior, line, 0.0) for line in lines]
+        evaluation.store(*lines)
+    return lines
+
+
+def _diffusion(term: Any, SparseMatrix: type, var: Any, coeff: Any) -> Any:
+    matrix = _empty_matrix(term, SparseMatrix, var)
+    if matrix is None or (lines := _on_interior_faces([coeff], var.mesh)) is None:
+        return _stock_diffusion(term, SparseMatrix, var, coeff)
+    positions, signed = Sides.of(var.mesh).positions, (lines[0], -lines[0])
+    for row, column in _CORNERS:
+        matrix.add_to_block(positions[row][column], signed[row != column])
+    return matrix
+
+
+def _convection(
+    term: Any,
+    var: Any,
+    SparseMatrix: type,
+    boundaryConditions: Sequence[Any] = (),
+    dt: Any = None,
+    transientGeomCoeff: Any = None,
+    diffusionGeomCoeff: Any = None,
+) -> Any:
+    mesh, matrix = var.mesh, _empty_matrix(term, SparseMatrix, var)
+    if matrix is None:
+        return _stock_convection(
+            term, var, SparseMatrix, boundaryConditions, dt, transientGeomCoeff, diffusionGeomCoeff
+        )
+    weights, b = term._getWeight(var, transientGeomCoeff, diffusionGeomCoeff), numpy.zeros(mesh.numberOfCells)
+
+    def by_fipy(build: Any, target: Any, kind: str) -> None:
+        inner = Interior.of(mesh)
+        build(
+            SparseMatrix, target, inner.first, inner.second, b, weights[kind], var, boundaryConditions, inner.faces, dt
+        )
+
+    if "implicit" in weights:
+        weighted = term._getCoeffMatrix_(var, weights["implicit"])
+        is_usual = not boundaryConditions and type(term)._implicitBuildMatrix_ is FaceTerm._implicitBuildMatrix_
+        lines = _on_interior_faces([weighted[name] for name in _CORNERS.values()], mesh) if is_usual else None
+        if lines is None:
+            by_fipy(term._implicitBuildMatrix_, matrix, "implicit")
+        else:
+            positions = Sides.of(mesh).positions
+            for (row, column), line in zip(_CORNERS, lines, strict=True):
+                matrix.add_to_block(positions[row][column], line)
+    if "explicit" in weights:
+        by_fipy(term._explicitBuildMatrix_, var.old, "explicit")
+    return var, matrix, b
+
+
+def _cell_term(term: Any, L: Any, oldArray: Any, b: Any, dt: float, coeffVectors: dict[str, Any]) -> None:
+    if _suits(L, oldArray):
+        mesh = oldArray.mesh
+        variables = [oldArray, *(coeffVectors[name] for name in ("old value", "b vector", "new value", "diagonal"))]
+        with evaluating() as evaluation:
+            if lines := _lines(evaluation, variables, mesh, mesh.numberOfCells):
+                old, old_weight, source, new_weight, rate = lines
+                known, unknown = old * old_weight / dt + source, new_weight / dt + rate
+                evaluation.store(known, unknown)
+                b += numpy.asarray(known)
+                L.add_to_block(diagonal(mesh, mesh.numberOfCells), unknown)
+                return
+    _stock_cell_term(term, L, oldArray, b, dt, coeffVectors)
+
+
+def _put_add(target: Any, ids: Any, additionVector: Any) -> None:
+    """FiPy's is a loop in Python."""
+    values = numpy.asarray(additionVector)
+    are_lines = type(target) is type(ids) is numpy.ndarray and target.ndim == ids.ndim == 1 and ids.dtype.kind == "i"
+    if are_lines and values.shape == ids.shape and target.dtype == values.dtype == float:
+        numpy.add.at(target, ids, values)
+    else:
+        _stock_put_add(target, ids, values)
+
+
+REPLACEMENTS: list[Replacement] = [
+    (Term, "_getMatrix", _term_matrix),
+    (_BinaryTerm, "_getMatrix", _sum_matrix),
+    (_AbstractDiffusionTerm, "_getCoefficientMatrix", _diffusion),
+    (FaceTerm, "_buildMatrix", _convection),
+    (CellTerm, "_buildMatrixNoInline_", _cell_term),
+    (vector, "putAdd", _put_add),
+]

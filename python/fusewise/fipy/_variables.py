@@ -1,0 +1,71 @@
+"""Where FiPy's Variables meet the engine: reading a value, and setting one on a mesh."""
+
+from typing import Any
+
+import numpy
+from fipy.terms.abstractUpwindConvectionTerm import _UpwindConvectionTermAlpha
+from fipy.terms.exponentialConvectionTerm import _ExponentialConvectionTermAlpha
+from fipy.terms.powerLawConvectionTerm import _PowerLawConvectionTermAlpha
+from fipy.variables.addOverFacesVariable import _AddOverFacesVariable
+from fipy.variables.arithmeticCellToFaceVariable import _ArithmeticCellToFaceVariable
+from fipy.variables.faceGradVariable import _FaceGradVariable
+from fipy.variables.gaussCellGradVariable import _GaussCellGradVariable
+from fipy.variables.harmonicCellToFaceVariable import _HarmonicCellToFaceVariable
+from fipy.variables.meshVariable import MeshVariable
+from fipy.variables.variable import Variable
+
+from fusewise.fipy import _schemes, _stencils
+from fusewise.fipy._arrays import is_lazy
+from fusewise.fipy._evaluation import Evaluation, Formula, is_due, stock_value
+from fusewise.fipy._operators import is_operator, operate
+from fusewise.fipy._patching import Replacement
+
+# By exact class, since a subclass has its own idea of its value.
+_FORMULAS: dict[type, Formula] = {
+    _ArithmeticCellToFaceVariable: _stencils.arithmetic_mean,
+    _HarmonicCellToFaceVariable: _stencils.harmonic_mean,
+    _AddOverFacesVariable: _stencils.sum_over_faces,
+    _GaussCellGradVariable: _stencils.cell_gradient,
+    _FaceGradVariable: _stencils.face_gradient,
+    _UpwindConvectionTermAlpha: _schemes.upwind,
+    _PowerLawConvectionTermAlpha: _schemes.power_law,
+    _ExponentialConvectionTermAlpha: _schemes.exponential,
+}
+
+_stock_local_value = MeshVariable._globalToLocalValue
+
+
+def _formula_of(variable: Any) -> Formula | None:
+    formula = _FORMULAS.get(type(variable))
+    if formula is None:
+        return operate if is_operator(variable) else None
+    return formula if variable._isCached() else None
+
+
+def evaluating(root: Any = None) -> Evaluation:
+    return Evaluation(_formula_of, root)
+
+
+def _value(variable: Any) -> Any:
+    if not is_due(variable) or _formula_of(variable) is None:
+        return stock_value(variable)
+    with evaluating(variable) as evaluation:
+        result = evaluation.value(variable)
+        if not is_lazy(result):
+            return result
+        (array,) = evaluation.computed(result)
+    # A script may write to the value that a Variable keeps.
+    return array if variable._value is None else variable._value
+
+
+def _local_value(variable: Any, value: Any) -> Any:
+    """FiPy would build three classes in order to index the array."""
+    if type(value) is numpy.ndarray and value.size and value.shape[-1:] == (variable._globalNumberOfElements,):
+        return value.take(variable._globalOverlappingIDs, axis=-1)
+    return _stock_local_value(variable, value)
+
+
+REPLACEMENTS: list[Replacement] = [
+    (Variable, "value", property(_value, Variable.value.fset, doc=Variable.value.__doc__)),
+    (MeshVariable, "_globalToLocalValue", _local_value),
+]
