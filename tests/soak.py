@@ -64,8 +64,9 @@ BACK_ENDS = {
 
 def agrees(name, family, seed):
     """Runs one program, and prints it if it fails."""
-    program, settings = make_case(family, seed)
-    settings |= Random(seed).choice(BACK_ENDS[name].settings)
+    chosen = Random(seed).choice(BACK_ENDS[name].settings)
+    program, settings = make_case(family, seed, for_devices="device" in chosen)
+    settings |= chosen
     try:
         run(program, settings)
     except Exception:

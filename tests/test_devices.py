@@ -120,7 +120,7 @@ def test_a_workload_gives_numpys_answer(name, team):
 @pytest.mark.parametrize("seed", range(2 * ROUNDS - 1))
 @pytest.mark.parametrize("family", ["bands", "medium", "medium-picking"][: 3 if ROUNDS > 1 else 1])
 def test_a_random_program_agrees_with_numpy(family, seed):
-    program, settings = make_case(family, seed)
+    program, settings = make_case(family, seed, for_devices=True)
     teams = [TWO, ONE, WITH_CPU, TWO | {"device": f"cpu,{PAIR}"}, {"device": f"cpu,{PAIR}"}]
     settings |= teams[(seed + len(family)) % len(teams)]
     try:

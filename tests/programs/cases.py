@@ -40,8 +40,9 @@ FAMILIES = {
 }
 
 
-def write_program(random, family):
+def write_program(random, family, for_devices):
     writer = family.writer(random, random.choice(family.elements))
+    writer.reorders_sums = for_devices
     # Leaving whole kinds out gives programs with, say, no export to cut their lazy stretches short.
     weights = [weight * random.choice([0, 1, 1, 3]) for weight in family.weights.values()]
     kinds = [family.writer.data, *random.choices(list(family.weights), weights, k=4 * family.statements)]
@@ -76,6 +77,6 @@ def choose_settings(random, family):
     return settings
 
 
-def make_case(name, seed):
+def make_case(name, seed, *, for_devices=False):
     random = Random(f"{name} {seed}")
-    return write_program(random, FAMILIES[name]), choose_settings(random, FAMILIES[name])
+    return write_program(random, FAMILIES[name], for_devices), choose_settings(random, FAMILIES[name])

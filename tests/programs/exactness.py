@@ -64,6 +64,12 @@ def reduces_exactly(reduction, values, axis):
     return is_small_whole(values, FLOAT32_WHOLE_LIMIT) and bool(numpy.all(bound < FLOAT32_WHOLE_LIMIT))
 
 
+def sums_exactly(*parts):
+    """Whether all their elements, or any of them, add up to the same in any order."""
+    terms = numpy.concatenate([numpy.ravel(part) for part in parts])
+    return reduces_exactly("sum", terms, None)
+
+
 def scatters_exactly(target, key, source):
     """NumPy may read an overlapping source late, and follows the indices' own order in memory when some repeat."""
     key = key if isinstance(key, tuple) else (key,)
@@ -82,4 +88,5 @@ def is_entangled(target, *others):
 
 
 GUARDS = [is_tame, is_exact, casts_exactly, assigns_exactly, reduces_exactly, scatters_exactly, is_entangled]
+GUARDS += [sums_exactly]
 GUARDS = {guard.__name__: guard for guard in GUARDS}

@@ -9,6 +9,12 @@ from programs.statements import ARITHMETIC, MOST_ELEMENTS, Writer
 
 
 class PickingWriter(Writer):
+    # Whether the program is for a device, whose running and scattered sums need not keep NumPy's order.
+    reorders_sums = False
+
+    def _in_any_order(self, *parts):
+        return f"sums_exactly({', '.join(parts)})" if self.reorders_sums else "True"
+
     def _index_shape(self, most):
         """A shape with at most about `most` elements, and often an earlier array's, so that kernels can merge."""
         shape = self.shape()
@@ -131,6 +137,8 @@ class PickingWriter(Writer):
         kinds = f"numpy.result_type({target}, numpy.asarray({source})).kind"
         guard = f"{kinds} == {target}.dtype.kind and is_exact('{ufunc}', {target}, {source})"
         guard += f" and ({kinds} != 'c' or '{ufunc}' != 'multiply') and scatters_exactly({target}, {key}, False)"
+        if ufunc in ("add", "subtract"):
+            guard += f" and {self._in_any_order(target, f'numpy.broadcast_to({source}, {shape})')}"
         self.emit(f"np.{ufunc}.at({target}, {key}, {source})", guard)
 
     def put(self):
@@ -149,9 +157,10 @@ class PickingWriter(Writer):
         bins = self.random.choice([1, 7, self.elements or 20])
         shape = (math.prod(self.shape()),)
         weights = self.random.choice(["None", f"np.broadcast_to({self.partner(shape)}.real, {shape})"])
+        guard = "True" if weights == "None" else self._in_any_order(f"{weights}.astype(float)")
         for _ in range(self.random.randint(1, 2)):
             indices = f"np.broadcast_to({self._indices(bins, shape, signed=False)}, {shape})"
-            self.bind(f"np.bincount({indices}, {weights}, {self.random.choice([0, bins])})")
+            self.bind(f"np.bincount({indices}, {weights}, {self.random.choice([0, bins])})", guard)
 
     def scan(self):
         source, axis, _, _ = self._line()
@@ -159,7 +168,8 @@ class PickingWriter(Writer):
         call = f"np.{ufunc}.accumulate({source}, {axis})"
         if axis is None:
             ufunc, call = "add", f"np.{self.random.choice(['cumsum', 'nancumsum'])}({source})"
-        self.bind(call, f"{source}.dtype.kind != 'c' or '{ufunc}' != 'multiply' and is_exact('add', {source})")
+        guard = f"{source}.dtype.kind != 'c' or '{ufunc}' != 'multiply' and is_exact('add', {source})"
+        self.bind(call, f"({guard}) and ('{ufunc}' != 'add' or {self._in_any_order(source)})")
 
     def thinning(self):
         source, axis, length, beside = self._line()
