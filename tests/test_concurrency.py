@@ -44,6 +44,41 @@ def test_threads_may_write_separate_rows_of_one_array():
     """)
 
 
+def test_threads_may_write_separate_elements_of_one_array_in_any_way():
+    run_script("""
+        import itertools, sys
+        from concurrent.futures import ThreadPoolExecutor
+
+        statements = [
+            "a[mask] = step",
+            "a[foreign] = step",
+            "a[mask] += 1",
+            "np.copyto(a, step, where=mask)",
+            "np.putmask(a, mask, step)",
+            "np.add(a, 1, out=a, where=mask)",
+            "a[k::4] += 1",
+            "np.add.at(a, indices, 1)",
+            "numpy.asarray(a)[k::4] += 1",
+        ]
+
+        def count_up(k):
+            foreign = numpy.arange(a.size) % 4 == k
+            mask, indices = np.array(foreign), np.arange(k, a.size, 4)
+            for step in range(1, 101):
+                exec(statement, globals(), locals())
+                assert step % 7 != k or a[k] == step, (statement, a.size)
+
+        sys.setswitchinterval(1e-5)
+        with ThreadPoolExecutor(4) as pool:
+            # A short tape is run unasked at every point of a statement, which lets other threads in there.
+            for statement, size, nodes, is_shared in itertools.product(statements, [100, 20_000], [3, 16], [0, 1]):
+                a = np.asarray(numpy.zeros(size, int)) if is_shared else np.zeros(size, int)
+                with np.settings(tape_nodes=nodes, tier="interpreter"):
+                    list(pool.map(count_up, range(4)))
+                assert (a == 100).all(), (statement, size)
+    """)
+
+
 def test_a_finalizer_of_foreign_memory_may_use_the_engine():
     run_script("""
         import weakref

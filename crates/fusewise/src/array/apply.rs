@@ -46,18 +46,45 @@ impl Array {
             let (ours, theirs) = (tuple(out.shape()), tuple(&shape));
             return Err(Error::value(format!("an output of shape {ours} doesn't match the broadcast shape {theirs}")));
         }
-        // Shared memory must be written now. If there is nothing to fuse with, that takes only one pass.
+        // Shared memory must be written now. If there is nothing to fuse with, that takes only one pass. A select takes
+        // one in any case, since it writes back what it leaves alone, and another thread must not come between.
         let is_computed = |operand: &Operand<'_>| !matches!(operand, Operand::Array(array) if !array.is_ready());
         if out.is_shared()
             && op != Op::Power
             && out.size() > 0
             && out.layout.is_injective()
-            && operands.iter().all(is_computed)
+            && (op == Op::Where || operands.iter().all(is_computed))
             && let Ok(mut inputs) = inputs(operands, signature, &shape)
         {
             return out.write_through(Operation::Map(op, signature.inputs), &mut inputs);
         }
+        if op == Op::Where {
+            return out.select_in_place(signature, operands);
+        }
         out.assign(&map(op, signature, operands, &shape, Some(&out.layout))?)
+    }
+
+    /// A write under a mask writes back the elements that it leaves alone, so it starts again if another thread has
+    /// written in the meantime.
+    fn select_in_place(&self, signature: Signature, operands: &[Operand<'_>]) -> Result<()> {
+        let is_written = |operands: &[Operand<'_>]| {
+            let seen = self.version(&engine::lock().tape);
+            let selected = map(Op::Where, signature, operands, self.shape(), Some(&self.layout))?;
+            self.assign_unless_changed((&selected).into(), Some(seen))
+        };
+        if is_written(operands)? {
+            return Ok(());
+        }
+        // Reading shared memory lets other threads in, and would do so at every try.
+        let copy_if_shared = |operand: &Operand<'_>| match operand {
+            Operand::Array(array) if array.is_shared() && !array.same_base(self) => array.copy().map(Some),
+            _ => Ok(None),
+        };
+        let copies = operands.iter().map(copy_if_shared).collect::<Result<Vec<_>>>()?;
+        let private = operands.iter().zip(&copies).map(|(operand, copy)| copy.as_ref().map_or(*operand, Into::into));
+        let private: Vec<_> = private.collect();
+        while !is_written(&private)? {}
+        Ok(())
     }
 
     /// A copy with another dtype.

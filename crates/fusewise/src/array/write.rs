@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use super::order::Axes;
 use super::record::{Input, Origin, dense_node};
 use super::{Array, Operand, evaluate};
-use crate::engine::{self, Contents, Operation, Ready, State, Tape};
+use crate::engine::{self, Contents, Operation, Ready, State, Tape, Version};
 use crate::trace::{self, Cause, Direction};
 use crate::{Error, ErrorKind, Result, stats};
 
@@ -29,9 +29,18 @@ impl Array {
         if self.assign_if_ready(value) {
             return Ok(());
         }
+        self.assign_unless_changed(value, None).map(drop)
+    }
+
+    pub(super) fn version(&self, tape: &Tape) -> Version {
+        tape.version(self.base.node(tape))
+    }
+
+    /// Writes nothing, and says so, if another thread has written to the base since it was `seen`.
+    pub(super) fn assign_unless_changed(&self, value: Operand<'_>, seen: Option<Version>) -> Result<bool> {
         let mut input = Input::assigned(value, self.dtype, self.shape())?;
         if self.size() == 0 {
-            return Ok(());
+            return Ok(true);
         }
         if !self.layout.is_injective() {
             return Err(Error::new(
@@ -40,11 +49,13 @@ impl Array {
             ));
         }
         let mut state = engine::relieve()?;
-        if self.size() <= state.settings.eager_elements && self.write_at_once(&mut state, &input)? {
-            return Ok(());
+        if seen.is_some_and(|seen| seen != self.version(&state.tape)) {
+            return Ok(false);
+        } else if self.size() <= state.settings.eager_elements && self.write_at_once(&mut state, &input)? {
+            return Ok(true);
         }
         let Some(mut state) = state.pace(self.size(), input.array().into_iter().chain([self]).map(Array::base))? else {
-            return self.assign_operand(value);
+            return Ok(seen.is_none() && self.assign_if_ready(value) || self.assign_unless_changed(value, seen)?);
         };
         if !self.is_shared() && (input.is_shared() || input.array().is_some_and(Array::is_reinterpreted)) {
             drop(state);
@@ -56,10 +67,10 @@ impl Array {
         }
         if self.is_shared() || self.is_reinterpreted() {
             drop(state);
-            return self.write_through(Operation::Cast, &mut [input]);
+            return self.write_through(Operation::Cast, &mut [input]).map(|()| true);
         }
         self.record_write(&mut state.tape, &input);
-        Ok(())
+        Ok(true)
     }
 
     /// Its layout as the value of an assignment, which may have extra leading axes of length one.

@@ -52,7 +52,7 @@ pub use products::ProductTrial;
 pub(crate) use products::plain_tiling;
 pub(crate) use sketch::Sketching;
 pub(crate) use survey::Rows;
-pub(crate) use tape::{Contents, Litter, Tape};
+pub(crate) use tape::{Contents, Litter, Tape, Version};
 
 use crate::run::Watch;
 use crate::{Error, Result, Settings, host};

@@ -54,6 +54,8 @@ pub(super) struct Entry {
     pub site: Site,
     /// The least and the greatest of its integers, once it has served as an index.
     range: Option<(i64, i64)>,
+    /// Changes whenever its buffer is written in place.
+    writes: u32,
 }
 
 impl Entry {
@@ -73,6 +75,10 @@ pub(super) struct Ticket {
     pub id: NodeId,
     serial: u64,
 }
+
+/// Differs from an earlier one of the same base if anything has written to that since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Version(u64, u32);
 
 #[derive(Default)]
 pub(crate) struct Tape {
@@ -147,6 +153,7 @@ impl Tape {
             shunned,
             site,
             range,
+            writes: 0,
         });
         NodeId(self.entries.len() as u32 - 1)
     }
@@ -268,6 +275,10 @@ impl Tape {
         (0..self.entries.len() as u32).map(NodeId).filter(holds).map(|id| self.ticket(id)).collect()
     }
 
+    pub fn version(&self, id: NodeId) -> Version {
+        Version(self.entry(id).serial, self.entry(id).writes)
+    }
+
     pub fn known_range(&self, id: NodeId) -> Option<(i64, i64)> {
         self.entry(id).range
     }
@@ -276,6 +287,7 @@ impl Tape {
     pub fn remember_range(&mut self, id: NodeId, range: Option<(i64, i64)>) {
         self.entries[id.index()].range = range;
         if range.is_none() {
+            self.entries[id.index()].writes = self.entry(id).writes.wrapping_add(1);
             self.forget_copies(id);
         }
         self.forget_mask(id);
