@@ -80,6 +80,24 @@ impl Routine {
         }
     }
 
+    /// As [`Routine::run`], with each row finished before the next begins. So an output whose row step is zero may lie on
+    /// such an input, and carry a state from row to row.
+    ///
+    /// # Safety
+    /// As for [`Routine::run`], row by row, and there is at least one element. The ports are moved past the rows.
+    pub unsafe fn run_in_order(&self, ports: &mut [Port], rows: usize, columns: usize, native: bool) {
+        if let Some(code) = self.code.get().filter(|_| native) {
+            // SAFETY: the caller's promise.
+            unsafe { code.run(ports, rows, columns, true) };
+            return ports.iter_mut().for_each(|port| *port = port.at(rows, 0));
+        }
+        for _ in 0..rows {
+            // SAFETY: this is one of the caller's rows.
+            unsafe { self.interpreter.run(ports, 1, columns) };
+            ports.iter_mut().for_each(|port| *port = port.at(1, 0));
+        }
+    }
+
     /// Whether its native code is ready.
     pub fn is_native(&self) -> bool {
         self.code.get().is_some()

@@ -16,6 +16,7 @@ mod generate;
 mod memory;
 mod name;
 mod program;
+mod waves;
 
 pub use calibrate::{calibrate, save_calibration};
 pub use description::{Description, Settings, list};
@@ -23,7 +24,8 @@ pub use device::{Counts, Device};
 pub use driver::cuda::{Compiled, compile_for_cuda};
 pub use error::{DeviceError, Result};
 pub use event::Event;
-pub use generate::{StencilTiles, cuda_sources};
+pub use generate::{StencilTiles, cuda_sources, cuda_sources_of_recurrence};
 pub use memory::Buffer;
 pub use name::{DeviceName, DriverKind};
 pub use program::{Bindings, Program, Touch, Window, touches};
+pub use waves::{Errand, Waves};

@@ -155,13 +155,16 @@ impl Device {
     }
 
     fn build(&self, kernel: &Kernel, tiles: Option<StencilTiles>) -> Result<Program> {
-        let Stages { stages, scratch } = self.stages(kernel, tiles)?;
+        self.assemble(self.stages(kernel, tiles)?, touches(kernel))
+    }
+
+    pub(crate) fn assemble(&self, Stages { stages, scratch }: Stages, touches: Vec<Touch>) -> Result<Program> {
         let build = |stage: Stage| {
             let kernel = self.shared.builds.kernel(&*self.shared.driver, &stage.source)?;
             Ok((stage, kernel))
         };
         let stages = stages.into_iter().map(build).collect::<Result<_>>()?;
-        Ok(Program { stages, scratch, touches: touches(kernel), device: Arc::downgrade(&self.shared) })
+        Ok(Program { stages, scratch, touches, device: Arc::downgrade(&self.shared) })
     }
 
     /// Queues a program. Nothing is queued unless every strided access lies in its window, and there is room for the

@@ -7,13 +7,14 @@ mod fold;
 mod map;
 mod nest;
 mod product;
+pub mod recurrence;
 mod rule;
 mod scan;
 mod scatter;
 mod sizes;
 mod stencil;
 
-use fusewise_ir::{Kernel, Layout, NodeId, Sink};
+use fusewise_ir::{Kernel, Layout, NodeId, Recurrence, Sink};
 use fusewise_model::Gpu;
 use fusewise_ops::DType;
 
@@ -69,6 +70,13 @@ pub fn stages(kernel: &Kernel, target: &Target, stencil_tiles: Option<StencilTil
 /// The source of each launch that a kernel takes on a CUDA card. No driver is needed.
 pub fn cuda_sources(kernel: &Kernel, card: &Gpu) -> Result<Vec<String>, String> {
     Ok(stages(kernel, &Target::cuda(card), None)?.stages.into_iter().map(|stage| stage.source).collect())
+}
+
+/// As [`cuda_sources`], for a recurrence.
+pub fn cuda_sources_of_recurrence(recurrence: &Recurrence, card: &Gpu) -> Result<Vec<String>, String> {
+    let target = Target::cuda(card);
+    let berths = recurrence::Berths::new(recurrence, recurrence.elements, &target, usize::MAX);
+    Ok(recurrence::stages(recurrence, &berths, &target)?.stages.into_iter().map(|stage| stage.source).collect())
 }
 
 /// The most elements that any of its loops counts, or that any of its layouts spans.

@@ -18,6 +18,9 @@ const MOST_TOGETHER: (usize, usize) = (16, 128);
 /// The columns and the elements in the tile of a group that is one thread of a CPU.
 const SERIAL_TILE: (usize, usize) = (2048, 16384);
 
+/// Enough groups for each core of a CPU that they share out evenly, and repay their launch.
+const GROUPS_PER_CORE: usize = 32;
+
 /// The most elements that a thread folds. With `fold`'s chunks this keeps a sum about as accurate as a pairwise one.
 const LONGEST_RUN: usize = 1024;
 
@@ -114,6 +117,12 @@ impl Target {
         let shared = Bytes((threads * local_bytes_each) as f64);
         let block = Block { threads: threads as u32, registers: TYPICAL_REGISTERS, shared };
         Occupancy::of(&block, &self.gpu).map_or(0, |occupancy| occupancy.blocks_per_sm as usize)
+    }
+
+    /// How many groups of this many threads keep the whole device busy.
+    pub fn filling_groups(&self, threads: usize) -> usize {
+        let each = if self.is_serial { GROUPS_PER_CORE } else { self.resident_groups(threads, 0).max(1) };
+        self.gpu.sm_count as usize * each
     }
 
     /// The largest group that gives the best occupancy, if each thread takes this much local memory.

@@ -14,6 +14,7 @@ mod flow;
 mod mix;
 mod parameters;
 mod prices;
+mod recurrence;
 mod reuse;
 mod sinks;
 mod sweep;

@@ -14,7 +14,7 @@ mod tiled_product;
 
 pub use access::{PipeUse, SECTOR, WORD, WarpAccess};
 pub use cache::{TileGrid, miss_share};
-pub use engine::predict_kernel;
+pub use engine::{predict_kernel, predict_recurrence};
 pub use latency::{overlapped, round_time};
 pub use occupancy::{Block, Occupancy, Resource, Waves};
 pub use registers::Registers;

@@ -36,17 +36,7 @@ impl Arithmetic {
     pub fn of(kernel: &Kernel, gpu: &Gpu) -> Arithmetic {
         let mut total = Arithmetic::default();
         for piece in &kernel.pieces {
-            let elements = piece.region.size() as f64;
-            total.elements += elements;
-            total.live_words = total.live_words.max(live_words(&piece.body));
-            for (dtype, instruction) in &piece.body.instructions {
-                // A comparison or a conversion runs on the unit of its operand, if that is the wider.
-                let operands = instruction.operands().map(|register| piece.body.dtype(register));
-                let unit =
-                    operands.fold(*dtype, |widest, next| if next.size() > widest.size() { next } else { widest });
-                total.add(unit, elements * machine_instructions(unit, instruction), gpu);
-                total.flops += if dtype.is_float() { elements * flops(*dtype, instruction) } else { 0.0 };
-            }
+            total.add_body(&piece.body, piece.region.size() as f64, gpu);
         }
         for output in kernel.outputs.iter().filter(|output| !matches!(output.sink, Sink::Store(_) | Sink::Positions)) {
             let elements = kernel.size() as f64;
@@ -57,7 +47,19 @@ impl Arithmetic {
         total
     }
 
-    fn add(&mut self, dtype: DType, count: f64, gpu: &Gpu) {
+    pub fn add_body(&mut self, body: &Body, elements: f64, gpu: &Gpu) {
+        self.elements += elements;
+        self.live_words = self.live_words.max(live_words(body));
+        for (dtype, instruction) in &body.instructions {
+            // A comparison or a conversion runs on the unit of its operand, if that is the wider.
+            let operands = instruction.operands().map(|register| body.dtype(register));
+            let unit = operands.fold(*dtype, |widest, next| if next.size() > widest.size() { next } else { widest });
+            self.add(unit, elements * machine_instructions(unit, instruction), gpu);
+            self.flops += if dtype.is_float() { elements * flops(*dtype, instruction) } else { 0.0 };
+        }
+    }
+
+    pub fn add(&mut self, dtype: DType, count: f64, gpu: &Gpu) {
         let lanes = match dtype {
             DType::Float64 => f64::from(gpu.fp32_lanes_per_sm) * gpu.fp64_ratio,
             _ if dtype.is_float() => f64::from(gpu.fp32_lanes_per_sm),

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod product;
+mod recurrence;
 mod traffic;
 
 use fusewise_ir::{FoldShape, Kernel, Residence, Sink};
@@ -12,6 +13,7 @@ use super::grid::{Grid, Pace, Round, fma_cycles};
 use super::{Block, Registers, WarpAccess};
 use crate::{Bound, Bytes, CannotLaunch, Gpu, Limit, Prediction};
 use arithmetic::Arithmetic;
+pub use recurrence::predict_recurrence;
 use traffic::Traffic;
 
 const THREADS_PER_BLOCK: u32 = 256;
