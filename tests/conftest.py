@@ -50,6 +50,22 @@ def eager_or_recorded(request):
     yield from enter(request.param)
 
 
+@pytest.fixture
+def devices():
+    """The names of two devices. The test skips without them, unless FUSEWISE_REQUIRE_DEVICES is set."""
+    import fusewise
+
+    pair = os.environ.get("FUSEWISE_TEST_DEVICES", "opencl:0.0,opencl:0.1")
+    try:
+        with fusewise.settings(device=pair):
+            fusewise.reset_stats()
+    except ValueError as absent:
+        if "FUSEWISE_REQUIRE_DEVICES" in os.environ:
+            raise
+        pytest.skip(str(absent))
+    return pair.split(",")
+
+
 def pytest_collection_modifyitems(items):
     """Tests that load a driver come last, so that the others see the engine as it is on a machine with no device."""
     items.sort(key=lambda item: "devices" in item.fixturenames)

@@ -32,18 +32,7 @@ WITH_CPU = {"device": f"cpu,{FIRST}", "split": "always", "eager_elements": 0}
 TEAMS = pytest.mark.parametrize("team", [ONE, TWO, WITH_CPU], ids=["one", "two", "with the cpu"])
 
 # A device that fails hands its work to the CPU with a warning, which would hide a fault from these tests.
-pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture(autouse=True)
-def devices():
-    try:
-        with np.settings(device=PAIR):
-            np.reset_stats()
-    except ValueError as absent:
-        if "FUSEWISE_REQUIRE_DEVICES" in os.environ:
-            raise
-        pytest.skip(str(absent))
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("devices")]
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """A lazy, fusing array engine that runs NumPy programs unchanged: `import fusewise as np`.
 
-Every public NumPy name is here. Beside them are `conv2d`, `fused`, `evaluate`, `prefetch`, `explain`, `profile`,
-`stats`, `reset_stats`, `wait_for_compiles` and `settings`.
+Every public NumPy name is here. Beside them are `conv2d`, `scan`, `associative_scan`, `fused`, `evaluate`, `prefetch`,
+`explain`, `explain_scan`, `profile`, `stats`, `reset_stats`, `wait_for_compiles` and `settings`.
 """
 
 import sys as _sys
@@ -12,6 +12,7 @@ from fusewise._convolution import conv2d
 from fusewise._core import evaluate, explain, prefetch, reset_stats, stats, wait_for_compiles
 from fusewise._fused import fused
 from fusewise._profile import Profile, profile
+from fusewise._scan import associative_scan, explain_scan, scan
 from fusewise._settings import settings
 
 if TYPE_CHECKING:
@@ -26,13 +27,16 @@ else:
 
 __all__ = [
     "Profile",
+    "associative_scan",
     "conv2d",
     "evaluate",
     "explain",
+    "explain_scan",
     "fused",
     "prefetch",
     "profile",
     "reset_stats",
+    "scan",
     "settings",
     "stats",
     "wait_for_compiles",

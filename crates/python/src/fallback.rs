@@ -52,6 +52,9 @@ pub fn operator<'py>(name: &str, operands: &[&Object<'py>]) -> Attempt<Object<'p
 }
 
 fn cross<'py>(call: &Call<'_, 'py>, counted: bool) -> Attempt<Object<'py>> {
+    if let Some(traced) = crate::scan::intercept(call) {
+        return Ok(traced?);
+    }
     let mut crossing = Crossing::default();
     crossing.found.search_call(call);
     let has_ours = !crossing.found.ours.is_empty();

@@ -30,6 +30,7 @@ mod pickling;
 mod profiling;
 mod protocols;
 mod scalar;
+mod scan;
 mod sparse;
 mod stencil;
 mod subscripts;
@@ -61,6 +62,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     control::wind_down_at_exit(module)?;
 
     profiling::add_to(module)?;
+    scan::add_to(module)?;
     sparse::add_to(module)?;
     module.add_class::<value::Value>()?;
     module.add_class::<array::ArrayObject>()?;

@@ -218,7 +218,7 @@ fn map_out_of_range(op: Op, operands: &[Operand<'_>], slot: usize, error: OpErro
 }
 
 /// The operation that raises to this exponent, by the shortcuts that NumPy takes too.
-pub(super) fn simplify_power(exponent: Operand<'_>, dtype: DType) -> Result<Op> {
+pub(crate) fn simplify_power(exponent: Operand<'_>, dtype: DType) -> Result<Op> {
     let number = match exponent {
         Operand::Number(number) => number,
         Operand::Scalar(scalar) => scalar.number(),

@@ -65,6 +65,12 @@ impl Array {
         Array::over(Base::stored(dtype, shape, buffer), Layout::dense(shape))
     }
 
+    /// The array whose elements fill a buffer, in row-major order.
+    pub(crate) fn from_buffer(buffer: Buffer, dtype: DType, shape: &[usize]) -> Array {
+        let layout = if shape.contains(&0) { Layout::uniform(shape) } else { Layout::dense(shape) };
+        Array::over(Base::stored(dtype, shape, buffer), layout)
+    }
+
     pub(crate) fn empty_in_order(shape: &[usize], dtype: DType, axes: &[usize]) -> Result<Array> {
         let stored: Shape = axes.iter().map(|&axis| shape[axis]).collect();
         let mut array = Array::empty(&stored, dtype)?;

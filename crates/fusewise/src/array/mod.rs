@@ -33,6 +33,7 @@ use std::sync::Arc;
 use fusewise_ir::{Kind, Layout};
 use fusewise_ops::DType;
 
+pub(crate) use apply::simplify_power;
 pub(crate) use contract::{Contraction, quick_product};
 pub use index::Index;
 pub use loan::Loan;
@@ -42,7 +43,7 @@ pub(crate) use order::common_order;
 pub(crate) use quick::progression;
 pub use read::{evaluate, prefetch};
 pub use selection::Selection;
-pub(crate) use shape::MOST_AXES;
+pub(crate) use shape::{MOST_AXES, checked_bytes};
 pub use shape::{broadcast_shapes, normalize_axis};
 pub use share::{Export, Sharing};
 pub use stencil::Stencil;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fusewise_ops::{Element, Scalar};
 
 use super::Array;
-use crate::engine;
+use crate::engine::{self, Base};
 use crate::memory::Buffer;
 use crate::trace::{self, Cause};
 use crate::{Error, ErrorKind, Result};
@@ -54,6 +54,26 @@ impl Array {
         let read = |position: usize| unsafe { Scalar::read(T::DTYPE, buffer.address().add(position * size_of::<T>())) };
         values.extend((0..self.size()).filter_map(|position| read(position).get::<T>()));
         Ok(values)
+    }
+
+    /// The same elements as they are now, which no later write changes. Only shared memory is copied.
+    pub(crate) fn pinned(&self) -> Result<Array> {
+        let mut state = engine::lock();
+        if self.is_shared() {
+            drop(state);
+            return self.copy();
+        }
+        let node = self.base.node(&state.tape);
+        let node = state.tape.retain(node);
+        Ok(Array { dtype: self.dtype, ..Array::over(Base::new(&mut state.tape, node), self.layout.clone()) })
+    }
+
+    /// Whether the two are known to be the same elements of one version.
+    pub(crate) fn same_version(&self, other: &Array) -> bool {
+        let state = engine::lock();
+        self.base.node(&state.tape) == other.base.node(&state.tape)
+            && self.dtype == other.dtype
+            && self.layout == other.layout
     }
 
     /// The buffer of its base's current version, which is computed and brought to the host if need be.

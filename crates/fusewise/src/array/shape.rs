@@ -44,7 +44,7 @@ pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Shape> {
 }
 
 /// The bytes of an array of this shape, if every offset within it can be counted.
-pub(super) fn checked_bytes(shape: &[usize], dtype: DType) -> Result<usize> {
+pub(crate) fn checked_bytes(shape: &[usize], dtype: DType) -> Result<usize> {
     if shape.len() > MOST_AXES {
         return Err(Error::value(format!("an array may have at most {MOST_AXES} dimensions, not {}", shape.len())));
     }

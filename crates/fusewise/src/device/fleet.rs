@@ -76,7 +76,7 @@ impl Fleet {
         self.members.iter().position(|member| member.device.description().name == name).map(|number| number + 1)
     }
 
-    fn open(&mut self, name: DeviceName) -> Result<Place, DeviceError> {
+    pub(super) fn open(&mut self, name: DeviceName) -> Result<Place, DeviceError> {
         if let Some(place) = self.find(name) {
             return Ok(place);
         }

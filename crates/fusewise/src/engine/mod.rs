@@ -29,6 +29,7 @@ mod sketch;
 mod snapshot;
 mod survey;
 mod tape;
+mod turn;
 mod twins;
 
 use std::mem::ManuallyDrop;
@@ -46,13 +47,14 @@ pub(crate) use flush::{contained, force, plan, preview, relieve};
 pub(crate) use form::Operation;
 pub(crate) use immediate::{copy_now, run_now};
 pub(crate) use plane::{Plane, Strip};
-pub(crate) use process::library;
+pub(crate) use process::{Runtime, library};
 pub use process::{pause, resume, wind_down};
 pub use products::ProductTrial;
 pub(crate) use products::plain_tiling;
 pub(crate) use sketch::Sketching;
 pub(crate) use survey::Rows;
 pub(crate) use tape::{Contents, Litter, Tape, Version};
+pub(crate) use turn::{take_turn, take_turn_aside};
 
 use crate::run::Watch;
 use crate::{Error, Result, Settings, host};

@@ -18,9 +18,9 @@ use crate::{Error, Result, host, settings, stats, trace};
 
 /// What one evaluation at a time may use.
 #[derive(Default)]
-pub(super) struct Runtime {
+pub(crate) struct Runtime {
     pub threads: Threads,
-    pub plans: Plans,
+    pub(super) plans: Plans,
     pub fleet: Fleet,
 }
 

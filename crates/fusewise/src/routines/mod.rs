@@ -39,6 +39,7 @@ pub use picking::{IndexMode, repeat_each};
 pub use products::{dot, inner, matmul, tensordot, vdot, vecdot};
 pub use ranges::{arange, linspace};
 pub use reductions::Over;
+pub(crate) use reductions::widened;
 pub use repetition::{meshgrid, repeat, tile};
 pub use views::sliding_window_view;
 

@@ -190,7 +190,7 @@ impl Array {
     }
 }
 
-pub(super) fn widened(dtype: DType) -> DType {
+pub(crate) fn widened(dtype: DType) -> DType {
     match dtype.category() {
         Category::Bool | Category::Signed => DType::Int64,
         Category::Unsigned => DType::UInt64,

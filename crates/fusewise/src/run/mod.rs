@@ -1,6 +1,7 @@
 //! Runs kernels on the CPU: cuts a domain into tiles, shares them among threads, and folds reductions.
 
 pub(crate) mod band;
+mod blocks;
 mod cascade;
 mod fold;
 mod geometry;
@@ -15,6 +16,7 @@ mod threads;
 mod transpose;
 mod watch;
 
+pub(crate) use blocks::Blocks;
 pub(crate) use fold::fold_tile;
 pub(crate) use kernel::{Addresses, Context, PreparedKernel};
 pub(crate) use product::Job;

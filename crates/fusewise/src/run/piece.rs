@@ -141,15 +141,26 @@ impl PreparedPiece {
             return;
         }
         let routines = [self.routine()].into_iter().chain(self.paired.iter().map(|(_, pass)| &pass.routine));
-        for routine in routines.filter(|routine| !routine.is_native()) {
-            let forgone =
-                if tier == Tier::Native { f64::INFINITY } else { routine.add_interpreted_seconds(self.saving.0) };
-            if forgone >= LOOK_AFTER * self.compile_time.0 {
-                library.load_cached(routine);
-            }
-            if forgone >= COMPILE_AFTER * self.compile_time.0 && !routine.is_native() {
-                library.compile(routine);
-            }
-        }
+        routines.for_each(|routine| consider_compiling(routine, self.saving, self.compile_time, library, tier));
+    }
+}
+
+/// Notes a run of a routine in which native code would save this much, and asks for that code once it would have paid.
+pub(super) fn consider_compiling(
+    routine: &Arc<Routine>,
+    saving: Seconds,
+    compiling: Seconds,
+    library: &Library,
+    tier: Tier,
+) {
+    if tier == Tier::Interpreter || routine.is_native() {
+        return;
+    }
+    let forgone = if tier == Tier::Native { f64::INFINITY } else { routine.add_interpreted_seconds(saving.0) };
+    if forgone >= LOOK_AFTER * compiling.0 {
+        library.load_cached(routine);
+    }
+    if forgone >= COMPILE_AFTER * compiling.0 && !routine.is_native() {
+        library.compile(routine);
     }
 }
