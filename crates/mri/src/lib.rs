@@ -2,6 +2,7 @@
 //!
 //! This crate uses the engine's public API alone, and knows nothing of graphs, kernels or devices.
 
+mod bloch;
 mod error;
 mod input;
 pub mod limits;
@@ -9,6 +10,7 @@ mod phantom;
 mod pulseq;
 mod sequence;
 
+pub use bloch::{Explanation, Options, Precision, Schedule, Simulation, explain, simulate};
 pub use error::{Error, Result};
 pub use num_complex::Complex64;
 pub use phantom::{Phantom, Property};
