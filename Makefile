@@ -21,7 +21,7 @@ NVRTC = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pl
 
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: install demo docs test test-devices peers bench bench-sweep bench-programs bench-model bench-profiling card lint
+.PHONY: install demo docs test test-devices fuzz-mri peers bench bench-sweep bench-programs bench-model bench-profiling card lint
 .PHONY: bench-cluster bench-import
 
 install: $(INSTALLED)
@@ -56,6 +56,10 @@ test-scale: $(INSTALLED) $(TOOLS)
 
 bench-interrupts: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.interrupts $(BENCH_ARGS)
+
+# The readers of sequences and phantoms, on a hundred times as many mutated files as `make test` tries.
+fuzz-mri:
+	FUSEWISE_TEST_ROUNDS=100 cargo test -p fusewise-mri --test mri fuzzing
 
 # The tools that `make bench` races. They take several gigabytes.
 peers: $(BUILDER)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from fusewise import fipy as fipy
     from fusewise import model as model
+    from fusewise import mri as mri
     from fusewise import sparse as sparse
 else:
     from fusewise._grids import c_, mgrid, ogrid, r_

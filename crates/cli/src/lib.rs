@@ -6,7 +6,7 @@ mod calibrate;
 mod devices;
 mod flags;
 mod model;
-mod progress;
+pub mod progress;
 mod scoring;
 pub mod survey;
 

@@ -1,4 +1,4 @@
-//! The progress bar of a measurement.
+//! The progress bar of a measurement or a simulation.
 
 use std::io::{self, Write};
 
@@ -9,7 +9,7 @@ const SHARE_PER_LINE: f64 = 0.15;
 
 /// Takes the share that is done and the step under way, and says to go on. On a terminal it draws a bar, which goes
 /// when the function is dropped; elsewhere it writes a line now and then.
-pub(crate) fn bar() -> impl FnMut(f64, &str) -> bool {
+pub fn bar() -> impl FnMut(f64, &str) -> bool {
     let style = ProgressStyle::with_template("{bar:32} {percent:>3}% {wide_msg}").expect("the template is valid");
     let bar = ProgressBar::new(STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     let mut next_line = 0.0;

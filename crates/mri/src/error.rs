@@ -45,6 +45,15 @@ impl Error {
     }
 }
 
+/// An empty vector with room for this many items, or an error if memory is short.
+pub(crate) fn with_room<T>(count: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    let no_room =
+        |_| fusewise::Error::new(fusewise::ErrorKind::Memory, format!("there is no memory for {count} values"));
+    items.try_reserve_exact(count).map_err(no_room)?;
+    Ok(items)
+}
+
 /// Returns [`Error::Invalid`] with this message unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($message:tt)+) => {

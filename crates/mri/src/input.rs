@@ -1,7 +1,6 @@
 //! What the readers of sequences and of phantoms share.
 
 use std::path::Path;
-use std::{fs, io};
 
 use fusewise_model::text;
 
@@ -9,11 +8,7 @@ use crate::{Error, Result, limits};
 
 /// A file's text, in whichever encoding it was saved, with `\n` after each line.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let check_size = |size: u64| match size > limits::FILE_BYTES {
-        true => Err(io::Error::other(format!("its {size} bytes are past the limit of {}", limits::FILE_BYTES))),
-        false => Ok(()),
-    };
-    fs::metadata(path).and_then(|file| check_size(file.len())).and_then(|()| text::read(path)).map_err(|source| {
+    text::read_up_to(path, limits::FILE_BYTES / 1_000_000).map_err(|source| {
         let origin = path.display().to_string();
         match source.raw_os_error() {
             Some(_) => Error::Unreadable { origin, source },

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::error::ensure;
 
 /// The bytes of a sequence or phantom file.
-pub const FILE_BYTES: u64 = 1 << 30;
+pub const FILE_BYTES: u64 = 1_000_000_000;
 
 /// The samples of one shape, once it is decompressed.
 pub const SHAPE_SAMPLES: usize = 10_000_000;

@@ -42,6 +42,11 @@ impl Plot {
         Plot { size: WHOLE_PAGE, ..self }
     }
 
+    /// Sets its whole width, and the height of its area, in pixels.
+    pub fn sized(self, width: f64, height: f64) -> Plot {
+        Plot { size: (width, height), ..self }
+    }
+
     /// Adds a series of dots.
     pub fn points(self, name: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Plot {
         self.with(name, Mark::Points, unlabelled(points))

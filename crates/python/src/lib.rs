@@ -23,6 +23,7 @@ mod interface;
 mod literal;
 mod memory;
 mod model;
+mod mri;
 mod native;
 mod once;
 mod operators;
@@ -61,6 +62,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     control::hold_still_over_forks(module)?;
     control::wind_down_at_exit(module)?;
 
+    mri::add_to(module)?;
     profiling::add_to(module)?;
     scan::add_to(module)?;
     sparse::add_to(module)?;

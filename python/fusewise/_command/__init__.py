@@ -5,11 +5,12 @@ import signal
 import sys
 
 from fusewise import _core
-from fusewise._command import profile, run
+from fusewise._command import mri, profile, run
 
 SUBCOMMANDS = {
     "run": (run, "run an unedited NumPy script on fusewise"),
     "profile": (profile, "say where a script's time went, and what to do about it"),
+    "mri": (mri, "simulate an MRI sequence on a phantom, and draw the image"),
 }
 
 # These parse their own arguments, in Rust.

@@ -70,7 +70,7 @@ impl Phantom {
     pub(crate) fn heads(resolution: usize, side: f64, plane: [Axis; 2], centres: &[[f64; 3]]) -> Result<Phantom> {
         ensure!((1..=FINEST).contains(&resolution), "the resolution is {resolution}, but must be from 1 to {FINEST}");
         let coordinate = |index: usize| (2 * index + 1) as f64 / resolution as f64 - 1.0;
-        let mut phantom = Phantom::default();
+        let mut phantom = Phantom::with_room(centres.len() * resolution * resolution * 5 / 8)?;
         for centre in centres {
             for point in (0..resolution * resolution).map(|at| [at % resolution, at / resolution].map(coordinate)) {
                 let Some(part) = PARTS.iter().rfind(|part| part.holds(point)) else { continue };

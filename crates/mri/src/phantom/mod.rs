@@ -6,7 +6,7 @@ mod table;
 
 use std::ops::Range;
 
-use crate::error::ensure;
+use crate::error::{ensure, with_room};
 use crate::limits::bounded;
 use crate::{Error, Result};
 
@@ -94,8 +94,7 @@ impl Phantom {
             ensure!(length == 1 || length == count, "{name} has {length} values, but {other} has {count}");
             ensure!(columns[property as usize].replace(values).is_none(), "{name} is given twice");
         }
-        let mut phantom = Phantom::default();
-        phantom.reserve(count)?;
+        let mut phantom = Phantom::with_room(count)?;
         for spin in 0..count {
             let values = columns.map(|column| column.map(|values| values[spin.min(values.len() - 1)]));
             phantom.push(values).map_err(|error| Error::Invalid(format!("spin {spin}: {error}")))?;
@@ -103,9 +102,12 @@ impl Phantom {
         Ok(phantom)
     }
 
-    fn reserve(&mut self, count: usize) -> Result<()> {
-        let no_room = |_| fusewise::Error::new(fusewise::ErrorKind::Memory, format!("no memory for {count} spins"));
-        Ok(self.columns.iter_mut().try_for_each(|column| column.try_reserve_exact(count)).map_err(no_room)?)
+    fn with_room(count: usize) -> Result<Phantom> {
+        let mut phantom = Phantom::default();
+        for column in &mut phantom.columns {
+            *column = with_room(count)?;
+        }
+        Ok(phantom)
     }
 
     /// Adds a spin. After an error the phantom is no longer of any use.

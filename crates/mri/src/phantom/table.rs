@@ -30,7 +30,8 @@ impl Phantom {
         let line = Some(header.line);
         let labels = Label::of_all(&header.names, line, &mut warnings).map_err(|error| error.at(origin, line))?;
 
-        let (notation, mut phantom) = (header.notation(text, &labels), Phantom::default());
+        let (notation, mut phantom) =
+            (header.notation(text, &labels), Phantom::with_room(text.lines().filter(|row| !row.is_empty()).count())?);
         for (line, cells) in header.rows(text) {
             spin(&cells, &labels, notation)
                 .and_then(|spin| phantom.push(spin))

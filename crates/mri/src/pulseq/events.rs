@@ -97,7 +97,7 @@ struct Made {
     pulses: FxHashMap<[usize; 3], Pulse>,
     /// With no time shape if it is oversampled.
     gradients: FxHashMap<(usize, Option<usize>), Gradient>,
-    phases: FxHashMap<usize, Arc<[f64]>>,
+    phases: FxHashMap<usize, Arc<Vec<f64>>>,
 }
 
 fn once<K: Eq + Hash, T: Clone>(made: &mut FxHashMap<K, T>, key: K, make: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -32,6 +32,8 @@ struct Section<'a> {
 pub(super) struct File<'a> {
     pub origin: &'a str,
     pub last_line: usize,
+    /// Whether the last line has no line end.
+    ends_abruptly: bool,
     sections: Vec<Section<'a>>,
     /// If not, a comma is a decimal mark.
     commas_separate: bool,
@@ -39,7 +41,8 @@ pub(super) struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn new(text: &'a str, origin: &'a str, warnings: &mut Warnings) -> Result<File<'a>> {
-        let mut file = File { origin, last_line: 0, sections: Vec::new(), commas_separate: false };
+        let ends_abruptly = !text.ends_with('\n');
+        let mut file = File { origin, last_line: 0, ends_abruptly, sections: Vec::new(), commas_separate: false };
         let (mut offset, mut start) = (0, 0);
         for (line, whole) in (1..).zip(text.split_inclusive('\n')) {
             offset += whole.len();
@@ -91,6 +94,12 @@ impl<'a> File<'a> {
     }
 
     pub fn blame(&self, line: usize, error: Error) -> Error {
+        let error = match error {
+            Error::Invalid(cause) if line == self.last_line && self.ends_abruptly && !cause.contains("truncated") => {
+                Error::Invalid(format!("{cause}; is the file truncated?"))
+            }
+            other => other,
+        };
         error.at(self.origin, Some(line))
     }
 

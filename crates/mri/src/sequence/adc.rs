@@ -16,7 +16,7 @@ pub struct Adc {
     pub(super) delay: Time,
     pub(super) frequency: f64,
     pub(super) phase: f64,
-    pub(super) modulation: Option<Arc<[f64]>>,
+    pub(super) modulation: Option<Arc<Vec<f64>>>,
 }
 
 impl Adc {
@@ -52,12 +52,12 @@ impl Adc {
     }
 
     /// Checks a modulation once, for all the readouts that share it.
-    pub(crate) fn phases(phases: Vec<f64>) -> Result<Arc<[f64]>> {
+    pub(crate) fn phases(phases: Vec<f64>) -> Result<Arc<Vec<f64>>> {
         phases.iter().try_for_each(|&phase| bounded("an ADC's phase", phase).map(drop))?;
         Ok(phases.into())
     }
 
-    pub(crate) fn modulated_by(self, phases: Arc<[f64]>) -> Result<Adc> {
+    pub(crate) fn modulated_by(self, phases: Arc<Vec<f64>>) -> Result<Adc> {
         ensure!(phases.len() == self.count, "an ADC has {} phases for {} samples", phases.len(), self.count);
         Ok(Adc { modulation: Some(phases), ..self })
     }

@@ -67,7 +67,10 @@ impl Gradient {
     }
 
     pub(crate) fn of_points(points: impl Iterator<Item = (Time, f64)>) -> Result<Gradient> {
-        let waveform = Waveform::new(points, false)?;
+        Gradient::of(Waveform::new(points, false)?)
+    }
+
+    pub(super) fn of(waveform: Waveform<f64>) -> Result<Gradient> {
         waveform.corners.iter().try_for_each(|corner| bounded("a gradient's amplitude", corner.1).map(drop))?;
         let ends = [waveform.corners[0].1, waveform.corners[waveform.corners.len() - 1].1];
         Ok(Gradient { waveform: Arc::new(waveform), amplitude: 1.0, ends, delay: Time::ZERO })

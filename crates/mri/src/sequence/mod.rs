@@ -3,10 +3,13 @@
 mod adc;
 mod block;
 mod coils;
+mod diagram;
 mod gradient;
 mod pulse;
 mod steps;
+mod stored;
 mod time;
+mod trajectory;
 mod waveform;
 
 pub use adc::Adc;
@@ -15,7 +18,9 @@ pub use gradient::{Axis, Gradient, Rotation};
 pub use pulse::{Pulse, Purpose};
 pub use steps::{Step, Steps};
 pub use time::Time;
+pub use trajectory::{Readout, Trajectory};
 
+pub(crate) use diagram::Channel;
 pub(crate) use pulse::RF_RASTER;
 
 use crate::error::ensure;
