@@ -102,7 +102,7 @@ def scatter(size):
     return totals
 
 
-# Each gives a pending array, which takes about a tenth of a second for each unit of size.
+# Each gives a pending array, which takes tens of milliseconds for each unit of size.
 PENDING = [overwriting_kernel, overwriting_band, reduction, product, integer_product, convolution, scan, scatter]
 
 
@@ -159,7 +159,7 @@ def with_a_compiler_that_hangs():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--size", type=int, default=16, help="about a tenth of a second of work for each")
+    parser.add_argument("--size", type=int, default=16, help="how much work each case has")
     parser.add_argument("--compile-only", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     with Keyboard() as keyboard, np.settings(device=options.device):

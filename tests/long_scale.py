@@ -1,9 +1,10 @@
-"""Arrays of more than 2^31 elements, and loops of a million steps. `make test-scale` runs these, in 7 GB of memory.
+"""Arrays of more than 2^31 elements, and loops of a million steps. `make test-scale` runs these, in 5 GB of memory.
 
 Each large case puts its telling elements past 2^31, or past 2^32 where nothing need be stored.
 """
 
 import gc
+import sys
 
 import numpy
 import pytest
@@ -109,20 +110,22 @@ LOOPS = {
     "recorded": (10_000, "u = u + 1"),
     "in place": (10_000, "u[1:] += 1"),
     "read at each step": (10_000, "u = u + 1; assert u[-1] == step + 1"),
-    "a moving window": (10_000, "u[step % 1000 :] += 1"),
+    "plans that never repeat": (10, "u += 1; step % 100 or np.evaluate(np.arange(60_000 + step // 100) * 2)"),
 }
 
 
-@pytest.mark.parametrize("name", LOOPS)
-def test_a_million_steps_hold_flat_memory(name):
-    length, statement = LOOPS[name]
+def growth_in_megabytes(length, statement):
+    """How far the peak of resident memory rises from step 100,000 to step 1,000,000."""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux's count of resident memory")
     source = f"""
-        import resource, sys
+        import pathlib, re
 
         def peak_megabytes():
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+            # Unlike `getrusage`, this does not start from the parent's peak.
+            return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) / 1e3
 
-        u = np.zeros({length}, "float32")
+        u, kept = np.zeros({length}, "float32"), []
         for step in range(1_000_000):
             {statement}
             if step == 100_000:
@@ -131,6 +134,14 @@ def test_a_million_steps_hold_flat_memory(name):
         print(early, peak_megabytes())
     """
     early, late = map(float, run_script(source).split())
-    print(f"{name}: a peak of {early:.1f} MB after 100,000 steps, and {late:.1f} MB after a million")
-    # A leak of one pointer at each step would take 7 MB.
-    assert late - early < 4
+    print(f"a peak of {early:.1f} MB after 100,000 steps, and {late:.1f} MB after a million")
+    return late - early
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_million_steps_hold_flat_memory(name):
+    assert growth_in_megabytes(*LOOPS[name]) < 4
+
+
+def test_a_leak_of_one_pointer_at_each_of_a_million_steps_would_show():
+    assert growth_in_megabytes(10, "u += 1; kept.append(None)") > 4
