@@ -241,7 +241,7 @@ impl<'a> Writer<'a> {
         self.entry.close(1);
     }
 
-    /// Every barrier stands outside the choice of a rule. Threads past the last element repeat it, and store nothing.
+    /// Every barrier stands outside the choice of a rule. Threads past the last element work on zeros, and store nothing.
     fn thread_for_each_element(&mut self) -> Outcome {
         let (columns, threads, arrays) = (&self.recurrence.columns, self.berths.width, self.term_arrays());
         let bytes: usize = arrays.iter().map(|(_, dtype)| dtype.size()).sum();
@@ -259,7 +259,10 @@ impl<'a> Writer<'a> {
             "const idx at = lesser(group * width + thread, count - 1), is_live = group * width + thread < count;",
         );
         let kept = || (0..columns.len()).filter(|&column| !columns[column].flow.is_by_step());
-        kept().for_each(|column| drop(self.load(column, 0)));
+        for column in kept() {
+            let value = format!("is_live ? {} : 0", self.place(column, 0));
+            self.entry.declare(&format!("value{column}"), columns[column].dtype, &[value]);
+        }
         self.open_course();
         emit!(self.entry, "for (i64 done = 0; done < steps; done += {staged}) {{");
         emit!(self.entry, "const idx batch = steps - done < {staged} ? steps - done : {staged};");

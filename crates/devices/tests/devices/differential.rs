@@ -5,9 +5,9 @@ use fusewise_ir::{FoldShape, Sink};
 use fusewise_model::{Architecture, Gpu};
 use fusewise_ops::{DType, Reduction, Scalar};
 
-use crate::bench;
 use crate::case::{Case, Memory};
 use crate::families::{FAMILIES, make};
+use crate::{bench, recurrences};
 
 /// The device, and if it is a CPU, the same again with the groups and tiles of a GPU.
 fn devices() -> Vec<Device> {
@@ -93,4 +93,16 @@ fn a_stencil_goes_through_local_memory_in_any_tiles_that_fit() {
         |threads| device.prepare_in_tiles(&case.kernel, StencilTiles { threads, outputs_per_thread: [1, 2] });
     case.check(&device, &in_tiles([12, 3]).unwrap(), "tiles of 12 by 6");
     assert!(in_tiles([1 << 10, 1 << 10]).is_err() && in_tiles([0, 1]).is_err());
+}
+
+#[test]
+fn a_recurrence_takes_two_launches_a_wave_however_many_steps_it_has() {
+    for device in devices() {
+        for stretches in [&[1, 1][..], &[20, 3, 1, 17, 8]] {
+            let before = device.counts().launches;
+            assert_eq!(recurrences::check(&device, &recurrences::make(150, stretches), usize::MAX), 1);
+            assert_eq!(device.counts().launches - before, 2);
+        }
+        assert!(recurrences::check(&device, &recurrences::make(601, &[9, 2]), 1) > 2);
+    }
 }

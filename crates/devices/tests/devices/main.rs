@@ -10,5 +10,6 @@ mod families;
 mod queues;
 #[path = "../../../backends/tests/backends/random.rs"]
 mod random;
+mod recurrences;
 mod reference;
 mod tools;

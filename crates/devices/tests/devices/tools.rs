@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use fusewise_devices::{compile_for_cuda, cuda_sources};
+use fusewise_devices::{compile_for_cuda, cuda_sources, cuda_sources_of_recurrence};
 use fusewise_model::Architecture;
 
-use crate::bench;
 use crate::families::{FAMILIES, make};
+use crate::{bench, recurrences};
 
 const OCLGRIND: [&str; 2] = ["/usr/lib/oclgrind/liboclgrind-rt-icd.so", "/usr/local/lib/liboclgrind-rt-icd.so"];
 
@@ -82,21 +82,20 @@ fn cuda_source_compiles_for_volta_and_hopper_with_no_spills() {
     for (number, (architecture, capability)) in
         (0..).zip([(Architecture::Volta, (7, 0)), (Architecture::Hopper, (9, 0))])
     {
+        let check = |label: &str, sources: Result<Vec<String>, String>| {
+            for source in sources.unwrap() {
+                let log = compile_for_cuda(&source, capability).unwrap_or_else(|log| panic!("{label}: {log}")).log;
+                let reports: Vec<_> = log.lines().filter(|line| line.contains("spill")).collect();
+                let is_clean = |line: &&str| line.contains(" 0 bytes spill stores, 0 bytes spill loads");
+                assert!(!reports.is_empty() && reports.iter().all(is_clean), "{label}, {capability:?}: {log}");
+            }
+        };
         for ((name, family), round) in
             FAMILIES.into_iter().flat_map(|family| (0..rounds).map(move |round| (family, round)))
         {
             let seed = first + 4 * number + round;
-            for source in cuda_sources(&make(family, seed).kernel, &architecture.typical()).unwrap() {
-                let log = compile_for_cuda(&source, capability)
-                    .unwrap_or_else(|log| panic!("{name}, seed {seed}: {log}"))
-                    .log;
-                let reports: Vec<_> = log.lines().filter(|line| line.contains("spill")).collect();
-                let is_clean = |line: &&str| line.contains(" 0 bytes spill stores, 0 bytes spill loads");
-                assert!(
-                    !reports.is_empty() && reports.iter().all(is_clean),
-                    "{name}, seed {seed}, {capability:?}: {log}"
-                );
-            }
+            check(&format!("{name}, seed {seed}"), cuda_sources(&make(family, seed).kernel, &architecture.typical()));
         }
+        check("a recurrence", cuda_sources_of_recurrence(&recurrences::make(1000, &[5, 5]), &architecture.typical()));
     }
 }
