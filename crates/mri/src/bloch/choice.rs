@@ -5,10 +5,11 @@ use std::fmt;
 use fusewise::scan;
 use fusewise_model::Seconds;
 
-use super::course::{Planner, Rule, count_pieces, pieces};
+use super::course::{Planner, Rule};
+use super::pieces::Pieces;
 use super::spins::Extent;
 use super::{MOST_SPINS, Options, Schedule, batches, stepping, tree};
-use crate::{Phantom, Result, Sequence};
+use crate::{Phantom, Result, Sequence, Step};
 
 /// With more spins than this, stepping keeps any device busy enough that the tree cannot win back its extra work.
 const MOST_SPINS_FOR_A_TREE: usize = 4 * tree::MOST_SPINS;
@@ -34,7 +35,9 @@ struct Bid {
     /// On the CPU alone, the seconds on one core. Bids compare by those, so that the threads cannot change a result.
     one_core_seconds: Option<f64>,
     devices: Vec<String>,
+    /// What one part of the work would be, and how many times that much there is.
     details: String,
+    times: f64,
 }
 
 impl Bid {
@@ -43,7 +46,7 @@ impl Bid {
         let is_at_home = scans.iter().all(|scan| scan.devices() == ["cpu"]);
         let one_core_seconds = is_at_home.then(|| total(scan::Explanation::one_core_seconds));
         let seconds = total(scan::Explanation::predicted_seconds);
-        Bid { schedule, seconds, one_core_seconds, devices: scans[0].devices(), details }
+        Bid { schedule, seconds, one_core_seconds, devices: scans[0].devices(), details, times }
     }
 
     fn beats(&self, other: &Bid) -> bool {
@@ -52,20 +55,19 @@ impl Bid {
     }
 }
 
-/// A simulation that is being weighed. Its first spins and its first steps stand for the rest.
-struct Problem<'a> {
-    sequence: &'a Sequence,
-    phantom: &'a Phantom,
-    extent: Extent,
-    steps: usize,
+/// The first steps of a simulation, which is being weighed. Its first batch of spins stands for the others.
+pub(super) struct Problem<'a> {
+    pub steps: &'a [Step],
+    pub phantom: &'a Phantom,
+    pub extent: Extent,
 }
 
 impl Problem<'_> {
     fn stepping(&self, options: &Options<'_>, forced: Option<scan::Schedule>) -> Result<Bid> {
         let (dtype, spins) = (options.precision.dtype(), self.phantom.len());
         let first = batches(spins, MOST_SPINS).next().unwrap_or(0..0);
-        let course = Planner::new(pieces(self.sequence, self.extent), self.extent, dtype).next().unwrap_or_default();
-        let times = spins as f64 / first.len().max(1) as f64 * self.steps as f64 / course.pieces.max(1) as f64;
+        let course = Planner::new(self.steps.iter().copied(), self.extent, dtype).next().unwrap_or_default();
+        let times = spins as f64 / first.len().max(1) as f64;
         let scan = stepping::Batch::new(self.phantom, first, dtype).scan(&course)?.0.explain(forced)?;
         let count = |rules: &[Rule]| rules.iter().map(|&rule| course.steps(rule)).sum::<usize>();
         let details = format!(
@@ -75,25 +77,33 @@ impl Problem<'_> {
             count(&[Rule::Read, Rule::Observe, Rule::Sweep]),
         );
         let schedule = if scan.schedule() == scan::Schedule::Blocks { Schedule::Blocks } else { Schedule::Threads };
-        Ok(Bid::new(schedule, &[scan], 0.0, times, in_parts(details, times)))
+        Ok(Bid::new(schedule, &[scan], 0.0, times, details))
     }
 
     fn tree(&self) -> Result<Bid> {
         let first = batches(self.phantom.len(), tree::MOST_SPINS).next().unwrap_or(0..0);
         let batch = tree::Batch::new(self.phantom, first.clone())?;
-        let steps = batch.most_steps().min(self.steps);
-        let times = self.phantom.len() as f64 / first.len() as f64 * self.steps as f64 / steps as f64;
+        let steps = batch.most_steps().min(self.steps.len());
+        let times = self.phantom.len() as f64 / first.len() as f64 * self.steps.len() as f64 / steps as f64;
         let (scans, rest) = batch.explain(steps)?;
         let details = format!(
             "the map of each segment of time:\n{}\nthe signal, once those are composed:\n{}",
             scans[0], scans[1]
         );
-        Ok(Bid::new(Schedule::Tree, &scans, rest, times, in_parts(details, times)))
+        Ok(Bid::new(Schedule::Tree, &scans, rest, times, details))
+    }
+
+    /// Whether the tree is to run. If not, the engine chooses between the other two.
+    pub fn prefers_tree(&self, options: &Options<'_>) -> Result<bool> {
+        if options.schedule.is_some() || self.phantom.len() > MOST_SPINS_FOR_A_TREE {
+            return Ok(options.schedule == Some(Schedule::Tree));
+        }
+        Ok(self.bids(options)?.0.schedule == Schedule::Tree)
     }
 
     /// The bid of the schedule that is to run, and that of any other that was weighed.
     fn bids(&self, options: &Options<'_>) -> Result<(Bid, Option<Bid>)> {
-        let has_work = self.steps > 0 && !self.phantom.is_empty();
+        let has_work = !self.steps.is_empty() && !self.phantom.is_empty();
         if options.schedule == Some(Schedule::Tree) && has_work {
             return Ok((self.tree()?, None));
         }
@@ -106,44 +116,29 @@ impl Problem<'_> {
     }
 }
 
-fn in_parts(details: String, times: f64) -> String {
-    if times > 1.0 { format!("it runs in about {} parts, and in the first\n{details}", times.ceil()) } else { details }
-}
-
-fn problem<'a>(sequence: &'a Sequence, phantom: &'a Phantom, extent: Extent) -> Result<Problem<'a>> {
-    Ok(Problem { sequence, phantom, extent, steps: count_pieces(sequence, extent)? })
-}
-
-/// Whether the tree is to run. If not, the engine chooses between the other two.
-pub(super) fn prefers_tree(
-    sequence: &Sequence,
-    phantom: &Phantom,
-    extent: Extent,
-    options: &Options<'_>,
-) -> Result<bool> {
-    if options.schedule.is_some() || phantom.len() > MOST_SPINS_FOR_A_TREE {
-        return Ok(options.schedule == Some(Schedule::Tree));
-    }
-    Ok(problem(sequence, phantom, extent)?.bids(options)?.0.schedule == Schedule::Tree)
-}
-
 /// Says which schedule [`simulate`](super::simulate) would follow, where, and how long that would take. Nothing is run.
 pub fn explain(sequence: &Sequence, phantom: &Phantom, options: &Options<'_>) -> Result<Explanation> {
-    let (chosen, other) = problem(sequence, phantom, Extent::of(phantom))?.bids(options)?;
+    let extent = Extent::of(phantom);
+    let pieces = Pieces::new(sequence, extent);
+    let (chosen, other) = Problem { steps: &pieces.first, phantom, extent }.bids(options)?;
+    let whole = pieces.count()? as f64 / pieces.first.len().max(1) as f64;
     let verdict = |schedule: Schedule| match [Some(&chosen), other.as_ref()]
         .into_iter()
         .flatten()
         .find(|bid| bid.schedule == schedule)
     {
-        Some(bid) => Ok(bid.seconds),
+        Some(bid) => Ok(bid.seconds * whole),
         None if options.schedule.is_some() => Err("another was asked for".to_owned()),
         None if schedule == Schedule::Tree => Err("there are spins enough to work on side by side".to_owned()),
         None if schedule == Schedule::Threads => Err("no device in use would be quicker than the CPU".to_owned()),
         None => Err("the CPU is slower, or is not among the devices".to_owned()),
     };
     let weighed = Schedule::ALL.into_iter().map(|schedule| (schedule, verdict(schedule))).collect();
-    let Bid { schedule, seconds, devices, details, .. } = chosen;
-    Ok(Explanation { schedule, predicted_seconds: seconds, devices, weighed, details })
+    let Bid { schedule, seconds, devices, mut details, times, .. } = chosen;
+    if times * whole > 1.0 {
+        details.insert_str(0, &format!("the whole is {:.1} times its first part, in which\n", times * whole));
+    }
+    Ok(Explanation { schedule, predicted_seconds: seconds * whole, devices, weighed, details })
 }
 
 impl fmt::Display for Explanation {

@@ -10,12 +10,7 @@ use fusewise::DType;
 
 use super::physics::LARGEST_SERIES_ANGLE;
 use super::spins::{Extent, Row};
-use crate::{Complex64, Result, Sequence, Step};
-
-/// Relaxing after a turn, and not during it, errs by about half of the step over T2. So a step under RF is cut into
-/// pieces that take no more than this part of the shortest relaxation time, or than the usual raster.
-const RELAXATION_IN_A_STEP: f64 = 4e-4;
-const SHORTEST_PIECE: f64 = 1e-6;
+use crate::{Complex64, Step};
 
 /// How many samples the probe is carried through before it is set afresh. Each adds up to one rounding to its error.
 const SINGLE_SAMPLES: usize = 256;
@@ -25,39 +20,17 @@ const DOUBLE_SAMPLES: usize = 4096;
 const LARGEST_SWEPT_ANGLE: f64 = 8.0;
 
 /// The most steps whose table is in memory at once.
-pub const LONGEST_COURSE: usize = 1 << 19;
-
-/// The steps of a sequence, with long ones under RF cut into pieces.
-pub fn pieces(sequence: &Sequence, extent: Extent) -> impl Iterator<Item = Step> {
-    let longest = SHORTEST_PIECE.max(RELAXATION_IN_A_STEP * extent.shortest_time);
-    sequence.steps().flat_map(move |step| {
-        // A step of just the longest duration must not be cut because of rounding.
-        let is_whole = step.b1 == Complex64::ZERO || step.duration <= longest * 1.001;
-        let count = if is_whole { 1 } else { (step.duration / longest).ceil() as usize };
-        let share = (count as f64).recip();
-        let (duration, precession) = (step.duration * share, step.precession * share);
-        let piece = Step { duration, precession, gradient: step.gradient.map(|area| area * share), ..step };
-        (1..=count).map(move |number| Step { sample: step.sample.filter(|_| number == count), ..piece })
-    })
-}
-
-/// How many of those there are.
-pub fn count_pieces(sequence: &Sequence, extent: Extent) -> Result<usize> {
-    let (mut pieces, mut count) = (pieces(sequence, extent), 0);
-    while let more @ 1.. = pieces.by_ref().take(LONGEST_COURSE).count() {
-        fusewise::check_interrupt()?;
-        count += more;
-    }
-    Ok(count)
-}
+const LONGEST_COURSE: usize = 1 << 19;
 
 /// A way to take a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// Advances the magnetisation through any field, in double precision.
     Evolve,
-    /// Advances it through a small angle, with the kept relaxation.
+    /// Advances it through a small angle, with the kept phase and relaxation.
     Excite,
+    /// Keeps the angle that this step turns each spin about z.
+    KeepPhase,
     /// Keeps the relaxation over a step of this duration.
     KeepRelaxation,
     /// Keeps what this step multiplies the probe by.
@@ -73,9 +46,9 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub const ALL: [Rule; 8] = {
+    pub const ALL: [Rule; 9] = {
         use Rule::*;
-        [Evolve, Excite, KeepRelaxation, KeepRotor, Read, Observe, Repeat, Sweep]
+        [Evolve, Excite, KeepPhase, KeepRelaxation, KeepRotor, Read, Observe, Repeat, Sweep]
     };
 
     pub fn samples(self) -> bool {
@@ -129,8 +102,8 @@ impl Backlog {
 }
 
 /// Yields a sequence's courses in turn. Each goes on from the state that the last one left.
-pub struct Planner<Pieces: Iterator> {
-    pieces: Peekable<Pieces>,
+pub struct Planner<Steps: Iterator> {
+    pieces: Peekable<Steps>,
     extent: Extent,
     most_carried: usize,
     /// The free precession that the magnetisation has yet to go through.
@@ -138,16 +111,27 @@ pub struct Planner<Pieces: Iterator> {
     /// How many steps the probe has been carried through, if it is up to date.
     carried: Option<usize>,
     is_in_pulse: bool,
-    /// The step that the kept rotor is for, and the duration that the kept relaxation is for.
+    /// The steps that the kept rotor and phase are for, and the duration that the kept relaxation is for.
     rotor: Option<Row>,
+    phase: Option<Row>,
     relaxation: Option<f64>,
 }
 
-impl<Pieces: Iterator<Item = Step>> Planner<Pieces> {
-    pub fn new(pieces: Pieces, extent: Extent, dtype: DType) -> Self {
+impl<Steps: Iterator<Item = Step>> Planner<Steps> {
+    pub fn new(pieces: Steps, extent: Extent, dtype: DType) -> Self {
         let most_carried = if dtype == DType::Float32 { SINGLE_SAMPLES } else { DOUBLE_SAMPLES };
-        let (backlog, carried, is_in_pulse, rotor, relaxation) = Default::default();
-        Planner { pieces: pieces.peekable(), extent, most_carried, backlog, carried, is_in_pulse, rotor, relaxation }
+        let (backlog, carried, is_in_pulse, rotor, phase, relaxation) = Default::default();
+        Planner {
+            pieces: pieces.peekable(),
+            extent,
+            most_carried,
+            backlog,
+            carried,
+            is_in_pulse,
+            rotor,
+            phase,
+            relaxation,
+        }
     }
 
     fn catch_up(&mut self, course: &mut Course) {
@@ -167,6 +151,9 @@ impl<Pieces: Iterator<Item = Step>> Planner<Pieces> {
         // A pulse's first step may be all of it, and a train of those would repeat one rounding error.
         if std::mem::replace(&mut self.is_in_pulse, true) && angle <= LARGEST_SERIES_ANGLE {
             self.keep_relaxation(row, course);
+            if self.phase.replace(row.without_rf()) != Some(row.without_rf()) {
+                course.push(Rule::KeepPhase, Some(row));
+            }
             course.push(Rule::Excite, Some(row));
             course.largest_angle = course.largest_angle.max(angle);
         } else {
@@ -203,7 +190,7 @@ impl<Pieces: Iterator<Item = Step>> Planner<Pieces> {
     }
 }
 
-impl<Pieces: Iterator<Item = Step>> Iterator for Planner<Pieces> {
+impl<Steps: Iterator<Item = Step>> Iterator for Planner<Steps> {
     type Item = Course;
 
     fn next(&mut self) -> Option<Course> {

@@ -6,6 +6,7 @@
 mod choice;
 mod course;
 mod physics;
+mod pieces;
 mod spins;
 mod stepping;
 mod tree;
@@ -16,8 +17,10 @@ use std::str::FromStr;
 
 use fusewise::{Array, DType, ErrorKind, scan, try_vec};
 
+use self::choice::Problem;
 pub use self::choice::{Explanation, explain};
-use self::course::{Planner, count_pieces, pieces};
+use self::course::Planner;
+use self::pieces::Pieces;
 use self::spins::{Extent, values};
 use crate::{Complex64, Error, Phantom, Result, Sequence};
 
@@ -70,8 +73,9 @@ pub struct Simulation {
 /// Plays a sequence on a phantom whose spins start at equilibrium.
 pub fn simulate(sequence: &Sequence, phantom: &Phantom, options: &Options<'_>) -> Result<Simulation> {
     let extent = Extent::of(phantom);
-    let is_tree = choice::prefers_tree(sequence, phantom, extent, options)?;
-    let steps = options.progress.map_or(Ok(0), |_| count_pieces(sequence, extent))?;
+    let pieces = Pieces::new(sequence, extent);
+    let is_tree = Problem { steps: &pieces.first, phantom, extent }.prefers_tree(options)?;
+    let steps = options.progress.map_or(Ok(0), |_| pieces.count())?;
     let (samples, spins) = (sequence.sample_count(), phantom.len());
     let mut result =
         Simulation { signal: try_vec(samples)?, transverse: try_vec(spins)?, longitudinal: try_vec(spins)? };
@@ -79,7 +83,7 @@ pub fn simulate(sequence: &Sequence, phantom: &Phantom, options: &Options<'_>) -
     let mut run = Run { options, work: steps as f64 * phantom.len() as f64, done: 0.0, samples: 0, result };
 
     for spins in batches(phantom.len(), if is_tree { tree::MOST_SPINS } else { MOST_SPINS }) {
-        let (mut pieces, count) = (pieces(sequence, extent), spins.len());
+        let (mut pieces, count) = (pieces.iter(), spins.len());
         if is_tree {
             let mut batch = tree::Batch::new(phantom, spins)?;
             loop {

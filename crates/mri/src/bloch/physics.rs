@@ -92,9 +92,9 @@ pub struct Spinor<'t> {
 }
 
 impl<'t> Spinor<'t> {
-    /// The rotation that a field gives a spin, through any angle.
-    pub fn new(field: Field<'t>, site: Site<'t>) -> Spinor<'t> {
-        Spinor::with(field, site, |square| {
+    /// The rotation of a step that would turn a spin by `flip` about the transverse axes, and by `phase` about z.
+    pub fn new(flip: Phasor<'t>, phase: Traced<'t>) -> Spinor<'t> {
+        Spinor::with(flip, phase, |square| {
             let angle = square.sqrt();
             let half = angle * 0.5;
             (half.cos(), angle.equal(0.0).select(0.5, half.sin() / angle))
@@ -102,13 +102,13 @@ impl<'t> Spinor<'t> {
     }
 
     /// The same from this many terms of power series, with no root and no division. See [`terms_for`].
-    pub fn by_series(field: Field<'t>, site: Site<'t>, terms: usize) -> Spinor<'t> {
+    pub fn by_series(flip: Phasor<'t>, phase: Traced<'t>, terms: usize) -> Spinor<'t> {
         // The series of cos(x / 2) has the even powers of exp(i x / 2), and that of sin(x / 2) / x the odd ones.
         let coefficient = |power: usize| {
             let size: f64 = (1..=power).map(|factor| 0.5 / factor as f64).product();
             if power % 4 < 2 { size } else { -size }
         };
-        Spinor::with(field, site, |square| {
+        Spinor::with(flip, phase, |square| {
             let series = |first: usize| {
                 let highest =
                     square.mul_add(coefficient(first + 2 * (terms - 1)), coefficient(first + 2 * (terms - 2)));
@@ -120,24 +120,24 @@ impl<'t> Spinor<'t> {
 
     /// `halve` takes the square of the angle to the cosine of half of it, and to the sine of that over the whole.
     fn with(
-        field: Field<'t>,
-        site: Site<'t>,
+        Phasor { re: x, im: y }: Phasor<'t>,
+        z: Traced<'t>,
         halve: impl FnOnce(Traced<'t>) -> (Traced<'t>, Traced<'t>),
     ) -> Spinor<'t> {
-        let (Phasor { re: x, im: y }, z) = (field.flip, site.phase(field));
         let (cosine, scale) = halve(z.mul_add(z, x.mul_add(x, y * y)));
         Spinor { a: Phasor { re: cosine, im: z * scale }, b: Phasor { re: -y * scale, im: x * scale } }
     }
 
     /// What it adds to a vector.
     fn displacement(self, vector: [Traced<'t>; 3]) -> [Traced<'t>; 3] {
-        let (axis, cosine) = ([-self.b.im, self.b.re, -self.a.im], self.a.re);
+        let Spinor { a, b } = self;
+        let (axis, opposite, cosine) = ([-b.im, b.re, -a.im], [b.im, -b.re, a.im], a.re);
         let others = |k: usize| ((k + 1) % 3, (k + 2) % 3);
-        let cross = [0, 1, 2].map(others).map(|(i, j)| axis[i].mul_add(vector[j], -axis[j] * vector[i]));
+        let cross = [0, 1, 2].map(others).map(|(i, j)| axis[i].mul_add(vector[j], opposite[j] * vector[i]));
         let twice = cross.map(|part| part + part);
         [0, 1, 2].map(|k| {
             let (i, j) = others(k);
-            axis[i].mul_add(twice[j], (-axis[j]).mul_add(twice[i], cosine * twice[k]))
+            axis[i].mul_add(twice[j], opposite[j].mul_add(twice[i], cosine * twice[k]))
         })
     }
 }

@@ -75,6 +75,11 @@ impl Row {
         self.0[3]
     }
 
+    pub fn without_rf(mut self) -> Row {
+        self.0[5..].fill(0.0);
+        self
+    }
+
     /// The inputs of a scan whose steps are these.
     pub fn columns(rows: impl Iterator<Item = Row> + Clone, dtype: DType) -> [Array; 7] {
         std::array::from_fn(|number| column(rows.clone().map(|row| row.0[number]), dtype))

@@ -18,20 +18,27 @@ struct State<'t> {
     probe: Phasor<'t>,
     rotor: Phasor<'t>,
     relaxation: Relaxation<'t>,
+    phase: Traced<'t>,
 }
 
 impl<'t> State<'t> {
-    const PARTS: usize = 9;
+    const PARTS: usize = 10;
 
     fn from_parts(parts: &[Traced<'t>]) -> State<'t> {
         let [probe, rotor] = [3, 5].map(|first| Phasor { re: parts[first], im: parts[first + 1] });
         let relaxation = Relaxation { longitudinal: parts[7], transverse: parts[8] };
-        State { magnetisation: Magnetisation::from_parts([parts[0], parts[1], parts[2]]), probe, rotor, relaxation }
+        State {
+            magnetisation: Magnetisation::from_parts([parts[0], parts[1], parts[2]]),
+            probe,
+            rotor,
+            relaxation,
+            phase: parts[9],
+        }
     }
 
     fn parts(self) -> Vec<Traced<'t>> {
-        let State { magnetisation, probe, rotor, relaxation } = self;
-        let kept = [probe.re, probe.im, rotor.re, rotor.im, relaxation.longitudinal, relaxation.transverse];
+        let State { magnetisation, probe, rotor, relaxation, phase } = self;
+        let kept = [probe.re, probe.im, rotor.re, rotor.im, relaxation.longitudinal, relaxation.transverse, phase];
         magnetisation.parts().into_iter().chain(kept).collect()
     }
 }
@@ -65,7 +72,8 @@ impl Batch {
         let mut scan = Scan::new(&self.state.iter().collect::<Vec<_>>())?;
         let mut numbers = [0; Rule::ALL.len()];
         for rule in Rule::ALL.into_iter().filter(|&rule| course.steps(rule) > 0) {
-            let dtype = if matches!(rule, Rule::Excite | Rule::Sweep) { self.dtype } else { DType::Float64 };
+            let dtype =
+                if matches!(rule, Rule::Excite | Rule::KeepPhase | Rule::Sweep) { self.dtype } else { DType::Float64 };
             let rows = &course.rows[rule as usize];
             let columns = (!rows.is_empty()).then(|| Row::columns(rows.iter().copied(), dtype));
             let inputs: Vec<_> = columns.iter().flatten().collect();
@@ -95,14 +103,14 @@ impl Batch {
         };
         match rule {
             Rule::Evolve => {
-                let spinor = Spinor::new(field(), precise.site(trace));
+                let spinor = Spinor::new(field().flip, precise.site(trace).phase(field()));
                 let relaxation = Relaxation::over(field().duration, precise.rates(trace), DType::Float64);
                 let next =
                     old.magnetisation.astype(DType::Float64).step(spinor, relaxation, trace.capture(precise.density()));
                 State { magnetisation: next.astype(*dtype), ..old }
             }
             Rule::Excite => {
-                let spinor = Spinor::by_series(field(), working.site(trace), terms_for(course.largest_angle, *dtype));
+                let spinor = Spinor::by_series(field().flip, old.phase, terms_for(course.largest_angle, *dtype));
                 State {
                     magnetisation: old.magnetisation.step(spinor, old.relaxation, trace.capture(working.density())),
                     ..old
@@ -111,6 +119,7 @@ impl Batch {
             Rule::KeepRelaxation => {
                 State { relaxation: Relaxation::over(field().duration, precise.rates(trace), *dtype), ..old }
             }
+            Rule::KeepPhase => State { phase: working.site(trace).phase(field()), ..old },
             Rule::KeepRotor => State { rotor: precise_rotor(), ..old },
             Rule::Read => old,
             Rule::Observe => State { probe: old.magnetisation.transverse * precise_rotor(), ..old },

@@ -24,9 +24,9 @@ const LONGEST_SEGMENT: usize = 64;
 const SHORTEST_SEGMENT: usize = 8;
 
 /// What the arrays round the two scans cost: at each level of the tree, for each lane, and for each step of each spin.
-const SECONDS_PER_LEVEL: f64 = 100e-6;
-const SECONDS_PER_LANE: f64 = 300e-9;
-const SECONDS_PER_STEP: f64 = 10e-9;
+const SECONDS_PER_LEVEL: f64 = 20e-6;
+const SECONDS_PER_LANE: f64 = 60e-9;
+const SECONDS_PER_STEP: f64 = 6e-9;
 
 /// Some spins, on their way through a sequence.
 pub struct Batch {
@@ -91,7 +91,7 @@ impl Batch {
     /// Only the last of the magnetisations relaxes towards the density. The others are differences.
     fn step<'t>(&self, trace: &'t Trace, state: &[Traced<'t>], inputs: &[Traced<'t>]) -> Vec<Traced<'t>> {
         let field = Row::field(inputs);
-        let spinor = Spinor::new(field, self.spins.site(trace));
+        let spinor = Spinor::new(field.flip, self.spins.site(trace).phase(field));
         let relaxation = Relaxation::over(field.duration, self.spins.rates(trace), DTYPE);
         let vectors = state.as_chunks().0;
         let step = |(number, &vector)| {
