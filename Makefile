@@ -80,6 +80,10 @@ bench-cluster: $(INSTALLED) $(TOOLS)
 bench-import: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.importing
 
+.PHONY: bench-mri
+bench-mri: $(INSTALLED) $(TOOLS)
+	@$(BIN)/python -m benchmarks.mri $(BENCH_ARGS)
+
 bench-model: $(INSTALLED)
 	@$(BIN)/python -m benchmarks.model_error $(BENCH_ARGS)
 
