@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use fusewise_ir::{Kernel, Layout, NodeId, Sink, Source};
+use fusewise_ir::{Kernel, Layout, NodeId, Use};
 use fusewise_ops::{DType, Scalar};
 
 use crate::device::Shared;
@@ -58,52 +58,19 @@ impl Touch {
 
 /// What a kernel reads and writes, with at most one touch of each kind for a node.
 pub fn touches(kernel: &Kernel) -> Vec<Touch> {
-    let mut all: Vec<Touch> = Vec::new();
-    let mut add = |node: NodeId, bytes: Option<Range<usize>>, writes: bool| {
-        let Some(bytes) = bytes else { return };
-        match all.iter_mut().find(|known| (known.node, known.writes) == (node, writes)) {
-            Some(known) => known.bytes = known.bytes.start.min(bytes.start)..known.bytes.end.max(bytes.end),
-            None => all.push(Touch { node, bytes, writes }),
-        }
-    };
     // A position below zero becomes one that no window has.
-    let hull = |dtype: DType, layout: &Layout| {
+    let hull = |(dtype, layout): (DType, Layout)| {
         let (least, greatest) = (layout.size() > 0).then(|| layout.bounds())?;
         let end = if least < 0 { usize::MAX - 1 } else { (greatest as usize + 1) * dtype.size() };
         Some(least.max(0) as usize * dtype.size()..end)
     };
-    let dense = Layout::dense(&kernel.domain);
-    for piece in &kernel.pieces {
-        for access in &piece.inputs {
-            match access.source {
-                Source::Buffer(node) => add(node, hull(access.dtype, &access.layout), false),
-                Source::Table(node, _) => add(node, Some(Touch::ANYWHERE), false),
-                Source::Scalar(_) | Source::Counter => {}
-            }
+    let mut all: Vec<Touch> = Vec::new();
+    for Use { node, elements, writes } in kernel.uses() {
+        let Some(bytes) = elements.map_or(Some(Touch::ANYWHERE), hull) else { continue };
+        match all.iter_mut().find(|known| (known.node, known.writes) == (node, writes)) {
+            Some(known) => known.bytes = known.bytes.start.min(bytes.start)..known.bytes.end.max(bytes.end),
+            None => all.push(Touch { node, bytes, writes }),
         }
-        for output in piece.outputs.iter().map(|&number| &kernel.outputs[number]) {
-            if let Sink::Store(layout) = &output.sink {
-                add(output.node, hull(output.dtype, &layout.restricted(&piece.region)), true);
-            }
-        }
-    }
-    for output in &kernel.outputs {
-        if let Sink::FoldStored(_, node, offset) = output.sink {
-            add(node, hull(output.dtype, &Layout { offset, ..dense.clone() }), false);
-        }
-        let written = match output.sink {
-            Sink::Store(_) | Sink::Positions => None,
-            Sink::Scan(_) => hull(output.dtype, &dense),
-            Sink::Scatter(..) => Some(Touch::ANYWHERE),
-            Sink::Fold(_) | Sink::FoldStored(..) => {
-                kernel.fold.and_then(|fold| hull(output.dtype, &Layout::dense(&[fold.outer, fold.inner])))
-            }
-        };
-        add(output.node, written, true);
-    }
-    if let Some(product) = &kernel.product {
-        product.operands.iter().for_each(|view| add(view.node, hull(product.dtype, &view.layout), false));
-        add(product.node, hull(product.dtype, &dense), true);
     }
     all
 }

@@ -13,6 +13,7 @@ mod recurrence;
 mod region;
 mod schedule;
 mod units;
+mod uses;
 
 pub use band::{Band, Cut, Span, Tiling, Window};
 pub use graph::{Graph, Kind, Node, NodeId, Role, Target, View};
@@ -22,3 +23,4 @@ pub use recurrence::{Column, Flow, Recurrence, Rule, Stretch};
 pub use region::Region;
 pub use schedule::{Launch, Placement, Residence, Schedule, Step};
 pub use units::{Bytes, Seconds};
+pub use uses::Use;

@@ -3,6 +3,7 @@
 //! Two layouts meet where a sum of bounded multiples of their strides equals the gap between their offsets.
 //! That is a knapsack problem in general, so the search has a budget, and answers "they may" beyond it.
 
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 use crate::Layout;
@@ -70,11 +71,4 @@ fn reachable(terms: &[Term], target: isize, budget: &mut u32) -> bool {
         *budget = budget.saturating_sub(1);
         *budget == 0 || reachable(rest, target - count * first.stride, budget)
     })
-}
-
-fn gcd(mut a: isize, mut b: isize) -> isize {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }

@@ -165,7 +165,21 @@ impl Op {
     }
 
     /// The loop that NumPy picks for these operands. The wrong number of operands has no loop.
+    #[inline(always)]
     pub fn resolve(self, operands: &[OperandType]) -> Result<Signature, OpError> {
+        use OperandType::{Typed, WeakFloat, WeakInt};
+        // Arithmetic on one dtype of floats is most of any loop, and the rules take as long as the rest of a small call.
+        match (self, operands) {
+            (Op::Add | Op::Subtract | Op::Multiply | Op::Divide, &[Typed(dtype), other] | &[other, Typed(dtype)])
+                if dtype.is_float() && (other == Typed(dtype) || matches!(other, WeakInt | WeakFloat)) =>
+            {
+                Ok(Signature { inputs: [dtype; 3], output: dtype })
+            }
+            _ => self.resolve_by_rule(operands),
+        }
+    }
+
+    fn resolve_by_rule(self, operands: &[OperandType]) -> Result<Signature, OpError> {
         let row = self.row();
         if operands.len() != row.arity {
             return Err(OpError::NoLoop { op: self, dtype: result_type(operands) });

@@ -57,11 +57,6 @@ impl Page {
         self.push(Html::text(text).inside("p", "note"))
     }
 
-    /// Adds code or a formula, with its spaces and lines kept.
-    pub fn preformatted(&mut self, text: &str) -> &mut Page {
-        self.push(Html::text(text).inside("pre", ""))
-    }
-
     /// Adds a list.
     pub fn list(&mut self, items: impl IntoIterator<Item = impl AsRef<str>>) -> &mut Page {
         let items = items.into_iter().map(|item| Html::text(item.as_ref()).inside("li", ""));

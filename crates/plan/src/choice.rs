@@ -1,20 +1,20 @@
 //! The one place where the model's advice can be overruled for testing.
 
+use fastrand::Rng;
+
 /// Follows advice, or ignores it at random if it was given a seed.
 pub(crate) struct Chooser {
-    state: Option<u64>,
+    random: Option<Rng>,
 }
 
 impl Chooser {
     pub fn new(seed: Option<u64>) -> Chooser {
-        Chooser { state: seed }
+        Chooser { random: seed.map(Rng::with_seed) }
     }
 
     /// `advice`, or any number below `count`.
     pub fn number(&mut self, advice: usize, count: usize) -> usize {
-        let Some(state) = &mut self.state else { return advice };
-        *state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (*state >> 33) as usize % count
+        self.random.as_mut().map_or(advice, |random| random.usize(..count))
     }
 
     /// `advice`, or either answer.
@@ -28,6 +28,6 @@ impl Chooser {
     }
 
     pub fn is_random(&self) -> bool {
-        self.state.is_some()
+        self.random.is_some()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use fusewise_ir::product::{Geometry, Lanes, Product, Registers, Tiles, Tiling};
+use fusewise_ir::product::{Geometry, Product, Tiles, Tiling};
 use fusewise_ir::{Graph, Kind, NodeId, Seconds, Shape, View};
 use fusewise_model::Machine;
 use fusewise_model::contraction::{Choice, Setting, choose, plain_tiles};
@@ -48,7 +48,8 @@ impl Tuner {
             return if chooser.whether(together < alone) { (machine.cores, together) } else { (1, alone) };
         };
         let choice = self.choice(geometry, epilogue, machine);
-        *tiles = if chooser.is_random() { random_tiles(geometry, chooser) } else { choice.tiles };
+        *tiles =
+            if chooser.is_random() { Tiles::drawn(geometry, |count| chooser.number(0, count)) } else { choice.tiles };
         (if chooser.whether(choice.threads > 1) { machine.cores } else { 1 }, choice.time)
     }
 
@@ -61,21 +62,5 @@ impl Tuner {
         self.known.truncate(MOST_KNOWN - 1);
         self.known.push_front((geometry.clone(), epilogue, choice));
         choice
-    }
-}
-
-fn random_tiles(geometry: &Geometry, chooser: &mut Chooser) -> Tiles {
-    const LONGEST: usize = 300;
-    let mut up_to = |length: usize| 1 + chooser.number(0, (length + length / 2).min(LONGEST));
-    Tiles {
-        batch: up_to(geometry.batch.length()),
-        height: up_to(geometry.height.length()),
-        width: up_to(geometry.width.length()),
-        input_channels: up_to(geometry.input_channels()),
-        output_channels: up_to(geometry.output_channels.length()),
-        lanes: if chooser.whether(true) { Lanes::Channels } else { Lanes::Pixels },
-        vectors: 1 + chooser.number(0, Registers::MOST_VECTORS),
-        packs_vectors: chooser.whether(true),
-        packs_broadcasts: chooser.whether(true),
     }
 }

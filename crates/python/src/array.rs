@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fusewise::{Array, DType, Export, Index, Op};
+use fusewise::{Array, DType, Export, Op};
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyAttributeError, PyTypeError, PyValueError};
@@ -18,6 +17,7 @@ use crate::gateway::{Attempt, Miss, or_numpy};
 use crate::once::intern;
 use crate::operators::{Yielding, compare, in_place};
 use crate::profiling;
+use crate::rows::Rows;
 use crate::value::Value;
 use crate::{Object, arguments, dtypes, fallback, index, interface, memory, pickling, subscripts};
 
@@ -110,7 +110,7 @@ impl ArrayObject {
         })
     }
 
-    fn length(slf: &Bound<'_, Self>, complaint: &'static str) -> PyResult<usize> {
+    pub fn length(slf: &Bound<'_, Self>, complaint: &'static str) -> PyResult<usize> {
         ArrayObject::view(slf).shape().first().copied().ok_or_else(|| PyTypeError::new_err(complaint))
     }
 }
@@ -334,8 +334,7 @@ impl ArrayObject {
     }
 
     fn __iter__(slf: &Bound<'_, Self>) -> PyResult<Rows> {
-        ArrayObject::length(slf, "iteration over a 0-d array")?;
-        Ok(Rows { array: slf.clone().unbind(), next: AtomicUsize::new(0) })
+        Rows::of(slf)
     }
 
     fn __contains__<'py>(slf: &Bound<'py, Self>, element: &Object<'py>) -> Attempt<bool> {
@@ -412,28 +411,5 @@ impl ArrayObject {
 
     fn __imatmul__<'py>(slf: &Bound<'py, Self>, other: Yielding<'py>) -> PyResult<()> {
         Ok(crate::native::products::in_place(slf, &other.0)?)
-    }
-}
-
-/// An iterator along an array's first axis.
-#[pyclass(frozen, module = "fusewise._core")]
-struct Rows {
-    array: Py<ArrayObject>,
-    next: AtomicUsize,
-}
-
-#[pymethods]
-impl Rows {
-    fn __iter__(slf: Py<Self>) -> Py<Self> {
-        slf
-    }
-
-    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Object<'py>>> {
-        let _call = profiling::call(py, "next");
-        let (array, row) = (self.array.bind(py), self.next.fetch_add(1, Ordering::Relaxed));
-        if row >= ArrayObject::length(array, "iteration over a 0-d array")? {
-            return Ok(None);
-        }
-        Ok(Some(index::select(array, &[Index::At(row as isize)])?))
     }
 }

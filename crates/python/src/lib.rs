@@ -30,6 +30,7 @@ mod operators;
 mod pickling;
 mod profiling;
 mod protocols;
+mod rows;
 mod scalar;
 mod scan;
 mod sparse;

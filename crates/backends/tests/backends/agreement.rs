@@ -49,7 +49,7 @@ fn shapes(ragged: usize, random: &mut Random) -> Vec<(usize, usize)> {
 fn random_bodies_are_interpreted_correctly() {
     let libraries = Libraries::new(None);
     for seed in 1_000_000..1_000_400 {
-        let random = &mut Random(seed);
+        let random = &mut Random::new(seed);
         libraries.check(&random_body(random), &shapes(4, random), random);
     }
 }
@@ -58,14 +58,14 @@ fn random_bodies_are_interpreted_correctly() {
 fn random_bodies_are_compiled_correctly() {
     let libraries = Libraries::compiling();
     for seed in 0..std::env::var("FUSEWISE_TEST_SEEDS").map_or(20, |count| count.parse().unwrap()) {
-        let random = &mut Random(seed);
+        let random = &mut Random::new(seed);
         libraries.check(&random_body(random), &shapes(20, random), random);
     }
 }
 
 #[test]
 fn every_primitive_and_conversion_agrees() {
-    let (libraries, random) = (Libraries::compiling(), &mut Random(1));
+    let (libraries, random) = (Libraries::compiling(), &mut Random::new(1));
     for dtype in real_dtypes() {
         // Alone a dtype fills its vectors, and beside wider ones it does not.
         for converts in [true, false].into_iter().filter(|&converts| converts || dtype.size() < 8) {
@@ -80,7 +80,7 @@ fn every_primitive_and_conversion_agrees() {
 
 #[test]
 fn every_function_agrees() {
-    let (libraries, random) = (Libraries::compiling(), &mut Random(2));
+    let (libraries, random) = (Libraries::compiling(), &mut Random::new(2));
     for dtype in [DType::Float32, DType::Float64] {
         let calling = |functions: &[Function]| {
             let mut draft = Draft::default();
@@ -107,12 +107,12 @@ fn an_interleaved_chain_with_repairs_agrees_at_every_row_length() {
     let (re, im) = (draft.builder.apply(Primitive::Multiply, &[angle, scale]), draft.call(Function::Log, im, im));
     let case = draft.finish(&[(re, Spaced(2)), (im, Beside { leader: 3, shift: 1 }), (angle, Streamed)]);
     let shapes: Vec<_> = (0..=300).map(|columns| (2, columns)).collect();
-    Libraries::compiling().check(&case, &shapes, &mut Random(3));
+    Libraries::compiling().check(&case, &shapes, &mut Random::new(3));
 }
 
 #[test]
 fn sums_in_registers_keep_the_order_of_a_fold() {
-    let (libraries, random) = (Libraries::compiling(), &mut Random(5));
+    let (libraries, random) = (Libraries::compiling(), &mut Random::new(5));
     for dtype in [DType::Float32, DType::Float64] {
         let mut draft = Draft::default();
         let (a, b) = (draft.input(dtype, Dense), draft.input(dtype, Uniform));
@@ -128,7 +128,7 @@ fn sums_in_registers_keep_the_order_of_a_fold() {
 
 #[test]
 fn woven_ports_agree_at_every_spacing() {
-    let (libraries, random) = (Libraries::compiling(), &mut Random(6));
+    let (libraries, random) = (Libraries::compiling(), &mut Random::new(6));
     for dtype in [DType::UInt8, DType::Float32, DType::Float64] {
         let (mut draft, mut outputs) = (Draft::default(), Vec::new());
         let spacings: [i8; 4] = [-1, 2, 3, 4];
@@ -149,7 +149,7 @@ fn hundreds_of_inputs_can_be_live_at_once() {
     let inputs: Vec<_> = (0..500).map(|_| draft.input(DType::Float64, Dense)).collect();
     let twice = inputs.iter().chain(&inputs).copied();
     let sum = twice.reduce(|sum, input| draft.builder.apply(Primitive::Add, &[sum, input])).unwrap();
-    Libraries::new(None).check(&draft.finish_dense(&[sum]), &[(2, 150), (30, 3)], &mut Random(4));
+    Libraries::new(None).check(&draft.finish_dense(&[sum]), &[(2, 150), (30, 3)], &mut Random::new(4));
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn threads_share_a_routine_but_not_its_scratch_memory() {
     let (case, libraries) = (&draft.finish_dense(&[chain]), &Libraries::new(None));
     std::thread::scope(|scope| {
         for seed in 0..8 {
-            scope.spawn(move || libraries.check(case, &[(3, 5000), (500, 3)], &mut Random(seed)));
+            scope.spawn(move || libraries.check(case, &[(3, 5000), (500, 3)], &mut Random::new(seed)));
         }
     });
 }

@@ -22,7 +22,7 @@ fn patterns(random: &mut Random) -> [Vec<i64>; 4] {
 
 #[test]
 fn a_fetch_reads_the_elements_at_its_positions() {
-    let random = &mut Random(1);
+    let random = &mut Random::new(1);
     let table: Vec<u64> = (0..TABLE_LENGTH).map(|_| random.bits()).collect();
     let bytes = |words: &[u64]| words.iter().flat_map(|word| word.to_ne_bytes()).collect::<Vec<_>>();
     let (address, table_bytes) = (table.as_ptr().expose_provenance(), bytes(&table));

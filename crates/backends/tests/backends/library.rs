@@ -39,7 +39,7 @@ fn exercise(library: &Library, constant: u32) -> bool {
         library.compile(&routine);
         library.wait();
     }
-    check(&[&routine], &adding(constant), (2, 40), &mut Random(0));
+    check(&[&routine], &adding(constant), (2, 40), &mut Random::new(0));
     routine.is_native()
 }
 

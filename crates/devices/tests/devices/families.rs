@@ -28,7 +28,7 @@ pub fn make(family: Family, seed: u64) -> Case {
     let kernel =
         Kernel { domain: [].as_slice().into(), pieces: Vec::new(), outputs: Vec::new(), fold: None, product: None };
     let mut maker =
-        Maker { random: Random(seed), case: Case { kernel, nodes: Vec::new(), in_place: None, tolerance: 0.0 } };
+        Maker { random: Random::new(seed), case: Case { kernel, nodes: Vec::new(), in_place: None, tolerance: 0.0 } };
     family(&mut maker, seed as usize);
     maker.case
 }

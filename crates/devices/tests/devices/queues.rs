@@ -37,7 +37,7 @@ fn run(device: &Device, program: &Program, pair: [(&Buffer, isize); 2]) -> Resul
 fn commands_on_three_queues_and_two_devices_act_in_the_order_given() {
     const SIZE: usize = 600;
     let (Some(one), Some(other)) = (bench::open(), bench::open()) else { return };
-    let (mut random, homes) = (Random(1), [&one, &one, &one, &other]);
+    let (mut random, homes) = (Random::new(1), [&one, &one, &one, &other]);
     let (mut buffers, mut expected) = (homes.map(|device| device.allocate(SIZE).unwrap()), [[0u8; SIZE]; 4]);
     buffers.iter().zip(homes).for_each(|(buffer, device)| _ = device.upload(buffer, 0, &[0; SIZE]).unwrap());
     let (mut sent, mut fetched) = (Vec::new(), Vec::new());

@@ -4,6 +4,7 @@
 //! small view of one is given a recipe of its own, over the same operands. The original stays as it was.
 
 use fusewise_ir::{Coordinate, Kind, Layout, Node, NodeId, Shape, View};
+use num_integer::gcd;
 use smallvec::SmallVec;
 
 use super::{Contents, Tape};
@@ -24,13 +25,7 @@ struct Comb {
 
 impl Comb {
     fn covering(coordinate: &Coordinate) -> Comb {
-        let divisor = |mut a: usize, mut b: usize| {
-            while b > 0 {
-                (a, b) = (b, a % b);
-            }
-            a
-        };
-        let step = coordinate.slopes.iter().map(|slope| slope.unsigned_abs()).fold(0, divisor).max(1);
+        let step = coordinate.slopes.iter().map(|slope| slope.unsigned_abs()).fold(0, gcd).max(1);
         let count = (coordinate.greatest - coordinate.least) as usize / step + 1;
         Comb { start: coordinate.least as usize, step, count }
     }

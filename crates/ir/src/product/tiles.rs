@@ -61,6 +61,25 @@ pub struct Tiles {
     pub packs_broadcasts: bool,
 }
 
+impl Tiles {
+    /// Any legal tiles, for tests. `below` draws a number under the one that it is given.
+    pub fn drawn(geometry: &Geometry, mut below: impl FnMut(usize) -> usize) -> Tiles {
+        const LONGEST: usize = 300;
+        let mut up_to = |length: usize| 1 + below((length + length / 2).min(LONGEST));
+        Tiles {
+            batch: up_to(geometry.batch.length()),
+            height: up_to(geometry.height.length()),
+            width: up_to(geometry.width.length()),
+            input_channels: up_to(geometry.input_channels()),
+            output_channels: up_to(geometry.output_channels.length()),
+            lanes: [Lanes::Channels, Lanes::Pixels][below(2)],
+            vectors: 1 + below(Registers::MOST_VECTORS),
+            packs_vectors: below(2) == 1,
+            packs_broadcasts: below(2) == 1,
+        }
+    }
+}
+
 /// One task: a part of the result, and the terms that it sums there. Each range counts along a [`Span`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the fields are those of a geometry")]

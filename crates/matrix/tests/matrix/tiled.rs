@@ -2,28 +2,24 @@
 
 use std::ops::{Add, Mul};
 
+use fastrand::Rng;
 use fusewise_ir::Layout;
-use fusewise_ir::product::{Axis, Geometry, LEFT, Lanes, OUT, RIGHT, Tiles, Tiling};
+use fusewise_ir::product::{Axis, Geometry, LEFT, OUT, RIGHT, Tiles, Tiling};
 use fusewise_matrix::Tiled;
 use fusewise_ops::{DType, Element, Isa};
 use num_complex::Complex;
 
 use crate::multiply;
 
-struct Chance(u64);
+struct Chance(Rng);
 
 impl Chance {
     fn below(&mut self, count: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % count
+        self.0.usize(..count)
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())]
-    }
-
-    fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).for_each(|last| items.swap(last, self.below(last + 1)));
     }
 
     /// The result's axes and then the summed ones. Operands may be permuted, reversed, gapped or overlapping windows.
@@ -39,12 +35,12 @@ impl Chance {
         ]
         .concat();
         let summed = some([1, 1, 0], &[1, 1, 2, 3], &[1, 3, 3, 5, 12, 64, 301, 4500]);
-        self.shuffle(&mut axes);
+        self.0.shuffle(&mut axes);
         axes.extend(summed);
         for operand in [LEFT, RIGHT, OUT] {
             let mut order: Vec<_> = (0..axes.len()).filter(|&axis| axes[axis].steps[operand] != 0).collect();
             if operand != OUT && self.below(2) == 0 {
-                self.shuffle(&mut order);
+                self.0.shuffle(&mut order);
             }
             let mut step = 1;
             for &axis in order.iter().rev() {
@@ -71,18 +67,7 @@ impl Chance {
     }
 
     fn tiles(&mut self, geometry: &Geometry) -> Tiles {
-        let mut up_to = |length: usize| 1 + self.below(2 * length);
-        Tiles {
-            batch: up_to(geometry.batch.length()),
-            height: up_to(geometry.height.length()),
-            width: up_to(geometry.width.length()),
-            input_channels: up_to(geometry.input_channels()),
-            output_channels: up_to(geometry.output_channels.length()),
-            vectors: up_to(2),
-            lanes: self.pick(&[Lanes::Channels, Lanes::Pixels]),
-            packs_vectors: self.pick(&[false, true]),
-            packs_broadcasts: self.pick(&[false, true]),
-        }
+        Tiles::drawn(geometry, |count| self.below(count))
     }
 }
 
@@ -116,7 +101,7 @@ impl<T: Element> Operands<T> {
 
 fn check<T: Element + PartialEq + Add<Output = T> + Mul<Output = T>>(value: fn(i16, i16) -> T) {
     for seed in 0..150 {
-        let mut chance = Chance(seed);
+        let mut chance = Chance(Rng::with_seed(seed));
         let (axes, tiling) = chance.tiling(T::DTYPE);
         let operands = Operands::new(&axes, || value(chance.below(7) as i16 - 3, chance.below(5) as i16 - 2));
         let ([left, right, out], [a, b]) = (&operands.layouts, &operands.elements);
@@ -145,7 +130,7 @@ fn complex_products_are_exact_on_whole_numbers() {
 
 fn check_tiles_change_nothing<T: Element + PartialEq>(value: fn(f32, f32) -> T) {
     for seed in 0..200 {
-        let mut chance = Chance(seed);
+        let mut chance = Chance(Rng::with_seed(seed));
         let (axes, tiling) = chance.tiling(T::DTYPE);
         let other = Tiling { tiles: chance.tiles(&tiling.geometry), geometry: tiling.geometry.clone() };
         let mut fraction = || chance.below(1 << 24) as f32 / 7e6 - 1.0;
@@ -165,7 +150,7 @@ fn tiles_change_no_bit() {
 #[test]
 fn the_regions_of_all_tiles_cover_the_result_once() {
     for seed in 0..300 {
-        let (axes, tiling) = Chance(seed).tiling(DType::Float32);
+        let (axes, tiling) = Chance(Rng::with_seed(seed)).tiling(DType::Float32);
         let shape: Vec<_> = axes.iter().filter(|axis| axis.steps[OUT] != 0).map(|axis| axis.length).collect();
         let (geometry, mut visits) = (&tiling.geometry, vec![0; tiling.geometry.size()]);
         for tile in (0..tiling.tasks()).map(|task| tiling.tile(task)) {

@@ -137,16 +137,6 @@ impl Gpu {
         self.dram_measured.unwrap_or(self.dram_nominal * DRAM_EFFICIENCY)
     }
 
-    /// What shared memory delivers on all SMs together.
-    pub fn shared_bandwidth(&self) -> Bandwidth {
-        Bandwidth(self.shared_bytes_per_clock * self.sm_cycles())
-    }
-
-    /// What L1 delivers on all SMs together.
-    pub fn l1_bandwidth(&self) -> Bandwidth {
-        Bandwidth(self.l1_bytes_per_clock * self.sm_cycles())
-    }
-
     /// The most warps that are resident on an SM.
     pub fn max_warps_per_sm(&self) -> u32 {
         self.max_threads_per_sm / self.warp_size

@@ -68,19 +68,11 @@ pub fn special_values(dtype: DType) -> Vec<f64> {
     values.flat_map(|value| [value, -value]).map(|value| rounded(dtype, value)).collect()
 }
 
-/// A SplitMix64 generator.
-struct Random(u64);
+struct Random(fastrand::Rng);
 
 impl Random {
-    fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
     fn between(&mut self, low: f64, high: f64) -> f64 {
-        low + (high - low) * (self.bits() >> 11) as f64 / 2f64.powi(53)
+        low + (high - low) * self.0.f64()
     }
 
     /// Of either sign, with a binary exponent spread evenly over a range.
@@ -93,8 +85,8 @@ impl Random {
         let (lowest, highest) = exponents(dtype);
         let (underflow, overflow) = (f64::from(lowest) * LN_2, f64::from(highest + 1) * LN_2);
         let nearby = 1.0 + self.scaled(-54.0, -3.0);
-        let value = match self.bits() % 10 {
-            0 | 1 => from_bits(dtype, self.bits()),
+        let value = match self.0.u64(..) % 10 {
+            0 | 1 => from_bits(dtype, self.0.u64(..)),
             2 => self.between(-1.0, 1.0),
             3 => self.between(-20.0, 20.0),
             4 => self.between(1.5 * underflow, 1.5 * overflow),
@@ -104,7 +96,7 @@ impl Random {
             8 => self.between(-4.0, 4.0).round() / 2.0 * nearby,
             _ => {
                 let points = [underflow, overflow, -overflow, LN_2 / 2.0, LN_2 / 4.0, SQRT_2, SQRT_2 / 2.0];
-                points[self.bits() as usize % points.len()] * nearby
+                points[self.0.u64(..) as usize % points.len()] * nearby
             }
         };
         rounded(dtype, value)
@@ -113,13 +105,13 @@ impl Random {
 
 /// Every pair of special values, and then `count` seeded pairs.
 pub fn pairs(function: Function, dtype: DType, count: usize) -> Vec<[f64; 2]> {
-    let mut random = Random(function as u64);
+    let mut random = Random(fastrand::Rng::with_seed(function as u64));
     let (lowest, highest) = exponents(dtype);
     let seeded = (0..count).map(|_| {
         let a = random.argument(dtype);
         // Independent arguments seldom give a power that is finite, or a ratio that is near one.
         let to_finite_power = random.between(f64::from(lowest - 2), f64::from(highest + 2)) / a.abs().log2();
-        let b = match (function, random.bits() % 3) {
+        let b = match (function, random.0.u8(..3)) {
             (_, 0) => random.argument(dtype),
             (Function::Power, 1) => to_finite_power,
             (Function::Power, _) => to_finite_power.round(),

@@ -162,7 +162,7 @@ fn order_is_by_real_part_and_then_by_imaginary_part() {
 
 #[test]
 fn single_precision_functions_agree_with_double_precision() {
-    let mut generator = Generator(5);
+    let mut generator = Generator::new(5);
     let mut draw = |index: usize| {
         let radius = if index.is_multiple_of(2) { 1.0 } else { 50.0 * generator.fraction().powi(4) };
         Scalar::new(Complex::from_polar(radius, 2.0 * PI * generator.fraction())).cast(DType::Complex64)

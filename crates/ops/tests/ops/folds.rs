@@ -45,7 +45,7 @@ fn tree(fold: Fold, segments: &[Vec<Scalar>]) -> Vec<Scalar> {
 }
 
 fn ordinary(dtype: DType, count: usize) -> Vec<Scalar> {
-    let mut generator = Generator(count as u64);
+    let mut generator = Generator::new(count as u64);
     (0..count).map(|_| generator.ordinary(dtype)).collect()
 }
 

@@ -61,7 +61,7 @@ fn run(block_loop: BlockLoop, operands: &[Vec<Scalar>], output: DType, in_place:
 
 #[test]
 fn every_form_of_a_primitive_agrees_with_single_elements() {
-    let mut generator = Generator(1);
+    let mut generator = Generator::new(1);
     for (primitive, dtype) in PRIMITIVES.into_iter().flat_map(|p| DType::all().map(move |dtype| (p, dtype))) {
         if !primitive.takes(dtype) {
             continue;
@@ -93,7 +93,7 @@ fn every_form_of_a_primitive_agrees_with_single_elements() {
 
 #[test]
 fn integer_quotients_are_exact() {
-    let mut generator = Generator(2);
+    let mut generator = Generator::new(2);
     let dividends: Vec<i32> = (0..4096).map(|_| generator.bits() as i32).collect();
     let divisors: Vec<i32> = (0..4096).map(|index| ((generator.bits() as i32) >> (index % 32)) | 2).collect();
     let expected = list(dividends.iter().zip(&divisors).map(|(a, b)| a / b));
@@ -105,7 +105,7 @@ fn integer_quotients_are_exact() {
 fn conversions_agree_with_scalar_casts() {
     let reals = DType::all().filter(|dtype| !dtype.is_complex());
     for from in reals.clone() {
-        let values = [Generator(3).mixed(from, LENGTH)];
+        let values = [Generator::new(3).mixed(from, LENGTH)];
         for to in reals.clone() {
             let expected: Vec<_> = values[0].iter().map(|value| value.cast(to)).collect();
             for isa in Isa::available() {

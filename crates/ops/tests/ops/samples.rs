@@ -8,18 +8,21 @@ pub fn list<T: Element>(values: impl IntoIterator<Item = T>) -> Vec<Scalar> {
     values.into_iter().map(Scalar::new).collect()
 }
 
-/// A linear congruential generator, with its weak low bits mixed with its high ones.
-pub struct Generator(pub u64);
+/// Seeded values.
+pub struct Generator(fastrand::Rng);
 
 impl Generator {
+    pub fn new(seed: u64) -> Generator {
+        Generator(fastrand::Rng::with_seed(seed))
+    }
+
     pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        self.0 ^ (self.0 >> 32)
+        self.0.u64(..)
     }
 
     /// From 0 up to 1.
     pub fn fraction(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+        self.0.f64()
     }
 
     /// Any bits for an integer. Floats are near 1 in size, so that sums round and products stay finite.

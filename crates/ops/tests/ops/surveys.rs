@@ -31,7 +31,7 @@ fn folded(reduction: Reduction, row: &[Scalar]) -> Scalar {
 #[test]
 fn a_survey_answers_as_the_folds_do() {
     for (dtype, length) in DType::all().flat_map(|dtype| LENGTHS.map(|length| (dtype, length))) {
-        let mut generator = Generator(length as u64);
+        let mut generator = Generator::new(length as u64);
         let mut values: Vec<_> = (0..3 * length).map(|_| generator.ordinary(dtype)).collect();
         values[2 * length..].iter_mut().step_by(3).for_each(|value| *value = Scalar::zero(dtype));
         let check = |survey, answer: &dyn Fn(&[Scalar]) -> Scalar| {

@@ -159,7 +159,7 @@ fn floats_that_do_not_fit_cast_as_on_x86() {
 #[test]
 fn a_lowered_cast_equals_a_scalar_cast() {
     for from in DType::all() {
-        let values = [[edge_cases(from), Generator(4).mixed(from, 50)].concat()];
+        let values = [[edge_cases(from), Generator::new(4).mixed(from, 50)].concat()];
         for to in DType::all() {
             let expected: Vec<_> = values[0].iter().map(|value| value.cast(to)).collect();
             assert_same(&evaluate(&values, |builder, inputs| builder.cast(inputs[0], to)), &expected, from);

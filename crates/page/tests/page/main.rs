@@ -17,7 +17,7 @@ fn text_stays_text_wherever_it_is_put() {
     let plot = Plot::new(MARKUP, axis(), axis()).labelled_points(MARKUP, [(1.0, 1.0, MARKUP.into())]).diagonal(MARKUP);
     let mut page = Page::new(MARKUP);
     page.heading(MARKUP).heading(MARKUP).heading(MARKUP).subheading(MARKUP).paragraph(MARKUP).note(MARKUP);
-    page.preformatted(MARKUP).list([MARKUP]).figures([(MARKUP, MARKUP)]).data("data", &format!("{MARKUP:?}"));
+    page.list([MARKUP]).figures([(MARKUP, MARKUP)]).data("data", &format!("{MARKUP:?}"));
     page.table(&table).plot(&plot).bars(&Bars::new(MARKUP, axis(), [MARKUP]).series(MARKUP, [1.0]));
     for text in [page.to_string(), page.embedded().to_string()] {
         assert!(!text.contains("<img"));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fusewise_ir::{Layout, NodeId, Sink, Source};
+use fusewise_ir::{Layout, NodeId, Sink, Use};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Part, Spans};
@@ -80,40 +80,15 @@ impl Touches<'_> {
 
 /// One for each buffer. `bytes` gives the size of a node's.
 pub(super) fn touches(part: &Part, bytes: impl Fn(NodeId) -> usize) -> Vec<Touch> {
-    let (kernel, mut touches) = (&part.kernel, Touches { part, list: Vec::new() });
-    let (dense, whole) = (Layout::dense(&kernel.domain), |node| Layout::dense(&[bytes(node)]));
-    if let Some(product) = &kernel.product {
-        product.operands.iter().for_each(|view| touches.read(view.node, product.dtype.size(), &view.layout));
-        touches.write(product.node, product.dtype.size(), &dense);
+    let mut touches = Touches { part, list: Vec::new() };
+    for Use { node, elements, writes } in part.kernel.uses() {
+        let (size, layout) = elements.map_or_else(|| (1, Layout::dense(&[bytes(node)])), |it| (it.0.size(), it.1));
+        if writes { touches.write(node, size, &layout) } else { touches.read(node, size, &layout) }
     }
-    for access in kernel.pieces.iter().flat_map(|piece| &piece.inputs) {
-        match access.source {
-            Source::Buffer(node) => touches.read(node, access.dtype.size(), &access.layout),
-            Source::Table(node, _) => touches.read(node, 1, &whole(node)),
-            Source::Scalar(_) | Source::Counter => {}
-        }
-    }
-    for (number, output) in kernel.outputs.iter().enumerate() {
-        let (node, size) = (output.node, output.dtype.size());
-        if let Sink::FoldStored(_, operand, offset) = output.sink {
-            touches.read(operand, size, &Layout { offset, ..dense.clone() });
-        }
-        match (&output.sink, kernel.fold) {
-            (Sink::Store(layout), _) => {
-                touches.of(node, spans(layout, size, 0).0.hull());
-                for piece in kernel.pieces.iter().filter(|piece| piece.outputs.contains(&number)) {
-                    touches.write(node, size, &layout.restricted(&piece.region));
-                }
-            }
-            (Sink::Fold(_) | Sink::FoldStored(..), Some(fold)) => {
-                touches.write(node, size, &Layout::dense(&[fold.outer * fold.inner]));
-            }
-            (Sink::Scatter(..), _) => {
-                touches.read(node, 1, &whole(node));
-                touches.write(node, 1, &whole(node));
-            }
-            (Sink::Positions, _) => {}
-            _ => touches.write(node, size, &dense),
+    // A store's window also covers the pieces that need no write.
+    for output in &part.kernel.outputs {
+        if let Sink::Store(layout) = &output.sink {
+            touches.of(output.node, spans(layout, output.dtype.size(), 0).0.hull());
         }
     }
     touches.list

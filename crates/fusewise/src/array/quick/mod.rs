@@ -2,12 +2,16 @@
 //! columns. Each function here gives up, having done nothing, on anything else and on anything that is wrong, and
 //! leaves that to the general path.
 
+mod record;
+mod write;
+
 use std::sync::Arc;
 
-use fusewise_ir::{Kind, Layout, View, short_vector};
-use fusewise_ops::{Casting, DType, Isa, Op, OperandType, Reduction, Scalar};
-use smallvec::SmallVec;
+use fusewise_ir::Layout;
+use fusewise_ops::{DType, Isa, Op, OperandType, Reduction, Scalar};
 
+use self::record::record;
+pub(super) use self::write::apply_into;
 use super::apply::simplify_power;
 use super::{Array, MOST_AXES, Operand};
 use crate::engine::{self, Base, Contents, Operation, Plane, Ready, State, Strip, Tape};
@@ -15,25 +19,12 @@ use crate::memory::Buffer;
 use crate::trace;
 use crate::{Settings, stats};
 
-/// A tiny write copies a base that other versions see, up to this multiple of the size of a tiny operation.
-const LONGEST_UNSHARED: usize = 6;
-
 /// The operation with its result's dtype.
 #[inline(always)]
 fn resolve(op: Op, operands: &[Operand<'_>]) -> Option<(Operation, [DType; 3], DType)> {
     let types: [OperandType; 3] =
         std::array::from_fn(|slot| operands.get(slot).map_or(OperandType::WeakInt, Operand::operand_type));
-    // Arithmetic on one dtype of floats is most of any loop, and the general rule takes as long as the rest of the call.
-    if let (
-        Op::Add | Op::Subtract | Op::Multiply | Op::Divide,
-        [OperandType::Typed(dtype), other, _] | [other, OperandType::Typed(dtype), _],
-    ) = (op, types)
-        && (operands.len() == 2 && dtype.is_float())
-        && (other == OperandType::Typed(dtype) || matches!(other, OperandType::WeakInt | OperandType::WeakFloat))
-    {
-        return Some((Operation::Map(op, [dtype; 3]), [dtype; 3], dtype));
-    }
-    let signature = (operands.len() == op.arity()).then(|| op.resolve(&types[..operands.len()]))?.ok()?;
+    let signature = op.resolve(types.get(..operands.len())?).ok()?;
     // Other powers may have to be checked or simplified.
     let is_general = |exponent: &Operand<'_>| match *exponent {
         Operand::Array(_) => signature.output.is_float(),
@@ -184,45 +175,6 @@ fn is_shared(operand: &Operand<'_>) -> bool {
     matches!(operand, Operand::Array(array) if array.is_shared())
 }
 
-/// Records a map whose arrays are all the engine's own, and lie in C order over the whole shape.
-fn record(
-    state: &mut State,
-    operation: Operation,
-    operands: &[Operand<'_>],
-    inputs: [DType; 3],
-    dtype: DType,
-    shape: &[usize],
-) -> Option<Array> {
-    let State { tape, settings, machine, .. } = state;
-    let Operation::Map(op, _) = operation else { return None };
-    let is_plain = |array: &Array| {
-        let is_in_order = array.strides().is_sorted_by(|outer, inner| outer >= inner && *inner > 0);
-        array.shape() == shape && is_in_order && !array.is_shared() && !array.is_reinterpreted()
-    };
-    let mut scalars = [None; 3];
-    for ((operand, dtype), scalar) in operands.iter().zip(inputs).zip(&mut scalars) {
-        *scalar = operand.as_scalar(dtype).ok()?;
-        (!matches!(operand, Operand::Array(array) if !is_plain(array))).then_some(())?;
-    }
-    let bytes = shape.iter().fold(dtype.size() as f64, |bytes, &length| bytes * length as f64);
-    (bytes <= machine.memory.capacity.0 && tape.admits_large(settings.tape_nodes)).then_some(())?;
-
-    let mut views = SmallVec::<[View; 3]>::new();
-    for (operand, scalar) in operands.iter().zip(scalars) {
-        views.push(match operand {
-            Operand::Array(array) => {
-                let whole = View { node: tape.retain(array.base.node(tape)), layout: array.layout.clone() };
-                tape.crop(whole)
-            }
-            _ => View { node: tape.insert_constant(scalar?, &[]), layout: Layout::uniform(shape) },
-        });
-    }
-    let id = tape.insert_leaf(Kind::Map(op, inputs), dtype, shape, Contents::Nothing);
-    tape.attach(id, views);
-    let id = tape.deduplicate(id);
-    Some(Array::over(Base::new(tape, id), Layout::dense(shape)))
-}
-
 /// The integers `first`, `first + step` and so on, wrapped into a dtype.
 pub(crate) fn progression(first: i64, step: i64, length: usize, dtype: DType) -> Option<Array> {
     let (shape, mut state) = ([length], engine::lock());
@@ -261,65 +213,7 @@ pub(super) fn reduce(array: &Array, reduction: Reduction, dtype: DType) -> Optio
     Some(stored(tape, dtype, &[], result))
 }
 
-pub(super) fn apply_into(op: Op, operands: &[Operand<'_>], out: &Array, casting: Casting) -> Option<()> {
-    let (operation, inputs, output) = resolve(op, operands)?;
-    (output == out.dtype || output.can_cast(out.dtype, casting)).then(|| write(operation, operands, inputs, out))?
-}
-
-fn assign(value: Operand<'_>, out: &Array) -> Option<()> {
-    write(Operation::Cast, &[value], [out.dtype; 3], out)
-}
-
-#[inline]
-fn write(operation: Operation, operands: &[Operand<'_>], inputs: [DType; 3], out: &Array) -> Option<()> {
-    let plane =
-        Plane::new(out.shape()).filter(|_| out.writable && (out.layout.is_dense() || out.layout.is_injective()))?;
-    let mut state = engine::lock_past_queue();
-    if !is_tiny(&plane, operands, out.dtype, &state.settings) {
-        return None;
-    }
-    let strips = &mut [Strip::uniform(Ready::Counter); 3][..operands.len()];
-    lay_out(strips, &state.tape, operands, inputs, &plane)?;
-    let mut target = plane.strip(out.ready(&state.tape).filter(|it| matches!(it, Ready::Memory(..)))?, &out.layout)?;
-    if out.address_for_writing(&mut state.tape).is_none() {
-        target = out.unshare(&mut state, target, &plane)?;
-    }
-    stats::EAGER_OPERATIONS.bump_under_lock();
-    let collides = strips.iter().any(|strip| strip.collides_with(&target, &plane));
-    if !collides && state.would_queue(&plane) && !out.is_shared() && !operands.iter().any(is_shared) {
-        state.open_queue();
-        if strips.iter().any(|strip| state.is_queued(strip)) {
-            // SAFETY: each layout lies within its base, and each operand lies exactly on the target or apart from it.
-            unsafe { state.enqueue(operation, strips, target, &plane, None) };
-            return Some(());
-        }
-    }
-    state.run_queue();
-    let State { tape, eager, .. } = &mut *state;
-    if collides {
-        let staged = tape.spares.take(plane.size() * out.dtype.size()).ok()?;
-        let between = plane.dense(staged.address(), out.dtype);
-        // SAFETY: each layout lies within its base, and the buffer between them is new.
-        unsafe {
-            eager.run_plane(operation, strips, between, &plane);
-            eager.run_plane(Operation::Cast, &[between], target, &plane);
-        }
-        tape.spares.offer(staged);
-        return Some(());
-    }
-    // SAFETY: each layout lies within its base, and each operand lies exactly on the target or apart from it.
-    unsafe { eager.run_plane(operation, strips, target, &plane) };
-    Some(())
-}
-
 impl Array {
-    /// As [`Array::assign`], if the write is tiny, sound and needs nothing that is pending. Says whether it wrote.
-    /// It never waits for an evaluation.
-    pub fn assign_if_ready(&self, value: Operand<'_>) -> bool {
-        matches!(value, Operand::Array(array) if self.writable && array.same_view(self))
-            || assign(value, self).is_some()
-    }
-
     /// Its elements as they are now, if reading them needs no evaluation.
     #[inline]
     pub(super) fn ready(&self, tape: &Tape) -> Option<Ready> {
@@ -327,31 +221,5 @@ impl Array {
             Ready::Memory(address, _) => Some(Ready::Memory(address, self.dtype)),
             generated => Some(generated).filter(|_| !self.is_reinterpreted()),
         }
-    }
-
-    /// The start of its base's buffer, if that may be written in place.
-    #[inline]
-    pub(super) fn address_for_writing(&self, tape: &mut Tape) -> Option<*mut u8> {
-        let id = self.base.node(tape);
-        let Contents::Buffer(buffer) = tape.contents(id) else { return None };
-        let address = (tape.is_exclusive(id) || self.is_shared()).then(|| buffer.address())?;
-        tape.remember_range(id, None);
-        Some(address)
-    }
-
-    /// Moves a small base from a buffer that other versions still see to one of its own, in which `target` is yet to
-    /// be written. Gives the target in that buffer.
-    fn unshare(&self, state: &mut State, target: Strip, plane: &Plane<'_>) -> Option<Strip> {
-        let is_small = self.base.length <= LONGEST_UNSHARED * state.settings.eager_elements;
-        // Whatever else has the old version keeps it alive while the operands are read.
-        let old = Some(self.base.node(&state.tape)).filter(|&old| is_small && state.tape.has_other_references(old))?;
-        state.run_queue_if_it_writes(&target);
-        let (shape, copy) =
-            (short_vector(&state.tape.node(old).shape), state.tape.spares.take(self.base.bytes()).ok()?);
-        // SAFETY: both buffers are as large as the base, the target lies within it, and the copy is new.
-        let moved = unsafe { target.copy_around(copy.address(), self.base.bytes(), plane) };
-        let id = state.tape.insert_buffer(self.base.dtype, &shape, copy);
-        self.base.point_at(&mut state.tape, id);
-        Some(moved)
     }
 }
