@@ -1,6 +1,6 @@
 //! Arrays as slices and back, for the work that is sequential by nature: sorting, and triangular solves.
 
-use fusewise::{Array, DType, Element, Error, ErrorKind, Order, Result};
+use fusewise::{Array, DType, Element, Error, ErrorKind, Order, Result, check_interrupt, try_vec};
 
 use crate::invalid;
 
@@ -53,6 +53,9 @@ pub(crate) fn append_indices(list: &mut Vec<u32>, line: &Array, bound: usize, wh
     } else if !line.dtype().is_integer() && line.size() > 0 {
         return Err(Error::new(ErrorKind::Type, format!("{what} indices must be integers, not {}", line.dtype())));
     }
+    if list.capacity() - list.len() < line.size() {
+        *list = joined(&[list], line.size())?;
+    }
     let outside = match line.dtype() {
         DType::Int32 => read(line, |indices: &[i32]| append(list, indices, bound))?,
         _ => read(line, |indices: &[i64]| append(list, indices, bound))?,
@@ -65,22 +68,38 @@ pub(crate) fn append_indices(list: &mut Vec<u32>, line: &Array, bound: usize, wh
 /// Indices for gathers and scatters. Narrow ones cut the traffic of a kernel, and an operation that is small enough
 /// to run at once is quickest with wide ones.
 pub(crate) fn index_array(indices: &[u32]) -> Result<Array> {
-    let narrow = Array::from_slice(indices);
+    let narrow = Array::try_from_slice(indices)?;
     if indices.len() <= eager_elements()? { narrow.astype(DType::Int64) } else { Ok(narrow) }
 }
 
 /// Indices as other libraries want them.
 pub(crate) fn signed_array(indices: &[u32]) -> Result<Array> {
-    Array::from_slice(indices).astype(DType::Int32)
+    Array::try_from_slice(indices)?.astype(DType::Int32)
 }
 
 /// Zeros, as many as a shape asks for. A shape takes no memory to state, so it may well ask for too many.
 pub(crate) fn counters(length: usize) -> Result<Vec<u32>> {
-    let mut list = Vec::new();
-    let fits = fusewise::hardware().cpu().is_none_or(|cpu| 16.0 * length as f64 <= cpu.memory.capacity.0);
-    if !fits || list.try_reserve_exact(length).is_err() {
+    if fusewise::hardware().cpu().is_some_and(|cpu| 16.0 * length as f64 > cpu.memory.capacity.0) {
         return Err(Error::new(ErrorKind::Memory, format!("unable to index {length} rows, diagonals or terms")));
     }
-    list.resize(length, 0);
+    collected(length, std::iter::repeat_n(0, length))
+}
+
+/// At most `most` items. Unlike with `collect`, running out of memory is an error.
+pub(crate) fn collected<T>(most: usize, items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut list = try_vec(most)?;
+    list.extend(items);
     Ok(list)
+}
+
+/// These lists end to end, with room for `spare` more items.
+pub(crate) fn joined<T: Copy>(lists: &[&[T]], spare: usize) -> Result<Vec<T>> {
+    let mut all = try_vec(lists.iter().map(|list| list.len()).sum::<usize>() + spare)?;
+    lists.iter().for_each(|list| all.extend_from_slice(list));
+    Ok(all)
+}
+
+/// For the rows of a long loop that evaluates nothing.
+pub(crate) fn heed_interrupts(row: usize) -> Result<()> {
+    if row.is_multiple_of(4096) { check_interrupt() } else { Ok(()) }
 }

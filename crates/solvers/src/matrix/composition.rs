@@ -8,7 +8,7 @@ use fusewise::{Array, IndexMode, Result};
 use super::storage::Storage;
 use super::structure::check_count;
 use super::{Matrix, Pattern};
-use crate::elements::{counters, index_array};
+use crate::elements::{counters, heed_interrupts, index_array};
 use crate::invalid;
 
 /// How many right-hand patterns a left-hand one remembers.
@@ -50,8 +50,9 @@ impl Meetings {
         check_count(count, "terms of a product")?;
         let (mut rows, mut columns) = (counters(count)?, counters(count)?);
         let (mut left_slots, mut right_slots) = (counters(count)?, counters(count)?);
-        let (ours, theirs, mut next) = (left.entry_slots(), right.entry_slots(), 0);
+        let (ours, theirs, mut next) = (left.entry_slots()?, right.entry_slots()?, 0);
         for row in 0..left.structure.shape[0] {
+            heed_interrupts(row)?;
             for entry in left.structure.entries(row) {
                 for other in met(left.structure.columns[entry]) {
                     (rows[next], columns[next]) = (row as u32, right.structure.columns[other]);

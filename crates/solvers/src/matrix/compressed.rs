@@ -5,7 +5,7 @@ use fusewise::{Array, Result, s};
 use super::pattern::check_shape;
 use super::structure::{Structure, check_count};
 use super::{Matrix, Pattern};
-use crate::elements::{append_indices, signed_array};
+use crate::elements::{append_indices, joined, signed_array};
 use crate::invalid;
 
 /// A matrix as compressed rows or columns.
@@ -49,7 +49,7 @@ impl Matrix {
         let (structure, values) = rows.checked(shape, "column")?;
         let pattern = match structure.is_canonical() {
             true => Pattern::of_structure(structure),
-            false => Pattern::of_positions(shape, structure.row_numbers(), structure.columns, [values.size()]),
+            false => Pattern::of_positions(shape, structure.row_numbers()?, structure.columns, [values.size()]),
         };
         pattern?.assemble(&[&values])
     }
@@ -62,7 +62,7 @@ impl Matrix {
 
     pub(super) fn from_transposed(structure: &Structure, values: &Array) -> Result<Matrix> {
         let shape = [structure.shape[1], structure.shape[0]];
-        Pattern::of_positions(shape, structure.columns.clone(), structure.row_numbers(), [values.size()])?
+        Pattern::of_positions(shape, joined(&[&structure.columns], 0)?, structure.row_numbers()?, [values.size()])?
             .assemble(&[values])
     }
 

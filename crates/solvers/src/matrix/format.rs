@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use fusewise::{DType, Result};
+use fusewise::{DType, Result, try_vec};
 use fusewise_model::{Bytes, Machine, Seconds};
 
 use super::structure::{MOST, Structure};
-use crate::elements::counters;
+use crate::elements::{collected, counters};
 
 /// More diagonals than this would not fit one kernel.
 const MOST_DIAGONALS: usize = 64;
@@ -61,7 +61,7 @@ impl Block {
         let hardware = fusewise::hardware();
         let machine = hardware.cpu().cloned().unwrap_or_else(|| Machine::typical(1, 32));
         let prices = Prices::new(&machine, structure);
-        let candidates = [by_diagonals(structure, &prices)?, by_rows(structure, &prices)];
+        let candidates = [by_diagonals(structure, &prices)?, by_rows(structure, &prices)?];
         let fits = |block: &Block| block.width() * stride(structure.shape[0]) + structure.columns.len() < 2 * MOST;
         let quickest = candidates.into_iter().filter(|(_, block)| fits(block)).min_by(|a, b| a.0.0.total_cmp(&b.0.0));
         Ok(quickest.map_or(Block::NarrowRows(0), |(_, block)| block))
@@ -76,9 +76,9 @@ impl Block {
     }
 
     /// Where each entry's value lies. Loose entries follow the block, in their own order.
-    pub fn slots(&self, structure: &Structure) -> Vec<u32> {
+    pub fn slots(&self, structure: &Structure) -> Result<Vec<u32>> {
         let stride = stride(structure.shape[0]);
-        let (mut slots, mut next_loose) = (Vec::with_capacity(structure.columns.len()), self.width() * stride);
+        let (mut slots, mut next_loose) = (try_vec(structure.columns.len())?, self.width() * stride);
         for (row, columns) in structure.rows().enumerate() {
             let mut diagonal = 0;
             slots.extend(columns.iter().enumerate().map(|(rank, &column)| {
@@ -97,7 +97,7 @@ impl Block {
                 regular.unwrap_or(next_loose.wrapping_sub(1)) as u32
             }));
         }
-        slots
+        Ok(slots)
     }
 }
 
@@ -152,7 +152,8 @@ fn by_diagonals(structure: &Structure, prices: &Prices) -> Result<(Seconds, Bloc
     for (row, columns) in structure.rows().enumerate() {
         columns.iter().for_each(|&column| fills[column as usize + rows - row] += 1);
     }
-    let mut fullest: Vec<_> = (0..fills.len()).filter(|&diagonal| fills[diagonal] > 0).collect();
+    let occupied = || (0..fills.len()).filter(|&diagonal| fills[diagonal] > 0);
+    let mut fullest = collected(occupied().count(), occupied())?;
     let order = |&diagonal: &usize| (Reverse(fills[diagonal]), diagonal);
     if fullest.len() > MOST_DIAGONALS {
         fullest.select_nth_unstable_by_key(MOST_DIAGONALS, order);
@@ -166,10 +167,11 @@ fn by_diagonals(structure: &Structure, prices: &Prices) -> Result<(Seconds, Bloc
     Ok((time, if count == 0 { Block::NarrowRows(0) } else { Block::Diagonals(offsets) }))
 }
 
-fn by_rows(structure: &Structure, prices: &Prices) -> (Seconds, Block) {
-    let mut longer_than = vec![0; structure.rows().map(<[u32]>::len).max().unwrap_or(0)];
+fn by_rows(structure: &Structure, prices: &Prices) -> Result<(Seconds, Block)> {
+    let mut longer_than = counters(structure.rows().map(<[u32]>::len).max().unwrap_or(0))?;
     structure.rows().filter(|row| !row.is_empty()).for_each(|row| longer_than[row.len() - 1] += 1);
     (1..longer_than.len()).rev().for_each(|length| longer_than[length - 1] += longer_than[length]);
-    let (time, width) = prices.best_count(prices.padded_column, longer_than.into_iter(), structure.columns.len());
-    (time, if width <= WIDEST_UNROLLED { Block::NarrowRows(width) } else { Block::WideRows(width) })
+    let fills = longer_than.into_iter().map(|rows| rows as usize);
+    let (time, width) = prices.best_count(prices.padded_column, fills, structure.columns.len());
+    Ok((time, if width <= WIDEST_UNROLLED { Block::NarrowRows(width) } else { Block::WideRows(width) }))
 }

@@ -23,7 +23,7 @@ use pattern::check_lengths;
 use product::Diagonal;
 pub(crate) use structure::Structure;
 
-use crate::elements::{append_indices, index_array, read};
+use crate::elements::{append_indices, index_array, joined, read};
 use crate::invalid;
 
 /// An immutable sparse matrix of floats or complex numbers. Its values are an array, and may be pending.
@@ -77,8 +77,9 @@ impl Matrix {
             return Ok(Matrix::new(self.pattern.clone(), (&self.values + &other.values)?));
         }
         let both = [self.structure(), other.structure()];
-        let (rows, columns) = (both.map(Structure::row_numbers), both.map(|structure| structure.columns.as_slice()));
-        Pattern::of_positions(shape, rows.concat(), columns.concat(), columns.map(<[u32]>::len))?
+        let rows = joined(&[&both[0].row_numbers()?, &both[1].row_numbers()?], 0)?;
+        let columns = both.map(|structure| structure.columns.as_slice());
+        Pattern::of_positions(shape, rows, joined(&columns, 0)?, columns.map(<[u32]>::len))?
             .assemble(&[&self.entry_values()?, &other.entry_values()?])
     }
 

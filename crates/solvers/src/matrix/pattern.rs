@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fusewise::{Array, DType, Reduction, Result, zeros};
+use fusewise::{Array, DType, Reduction, Result, try_vec, zeros};
 
 use super::format::Block;
 use super::storage::Storage;
@@ -26,7 +26,7 @@ impl Pattern {
         check_shape(shape)?;
         let count = parts.iter().fold(0usize, |count, (rows, _)| count.saturating_add(rows.size()));
         check_count(count, "triplets")?;
-        let (mut rows, mut columns) = (Vec::new(), Vec::new());
+        let (mut rows, mut columns) = (try_vec(count)?, try_vec(count)?);
         for (part_rows, part_columns) in parts {
             check_lengths(part_rows, part_columns)?;
             append_indices(&mut rows, part_rows, shape[0], "row")?;
@@ -71,7 +71,7 @@ impl Pattern {
     /// The row and the column of each entry, as `int32`, sorted by row and then by column.
     pub fn positions(&self) -> Result<[Array; 2]> {
         let structure = &self.storage.structure;
-        Ok([signed_array(&structure.row_numbers())?, signed_array(&structure.columns)?])
+        Ok([signed_array(&structure.row_numbers()?)?, signed_array(&structure.columns)?])
     }
 
     /// How its matrices are stored.

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fusewise::{Array, Result};
+use fusewise::{Array, Result, try_vec};
 
 use super::composition::Compositions;
 use super::format::{Block, stride};
 use super::remembered;
 use super::structure::Structure;
-use crate::elements::index_array;
+use crate::elements::{collected, index_array};
 
 #[derive(Debug)]
 pub(super) struct Storage {
@@ -28,9 +28,10 @@ impl Storage {
     /// Also gives where each entry's value lies.
     pub fn new(structure: Structure) -> Result<(Storage, Vec<u32>)> {
         let block = Block::choose(&structure)?;
-        let (slots, rows) = (block.slots(&structure), structure.shape[0]);
-        let (mut loose_rows, mut loose_columns) = (Vec::new(), Vec::new());
+        let (slots, rows) = (block.slots(&structure)?, structure.shape[0]);
         let regular = block.width() * stride(rows);
+        let loose = slots.iter().filter(|&&slot| slot as usize >= regular).count();
+        let (mut loose_rows, mut loose_columns) = (try_vec(loose)?, try_vec(loose)?);
         for row in 0..rows {
             for entry in structure.entries(row).filter(|&entry| slots[entry] as usize >= regular) {
                 loose_rows.push(row as u32);
@@ -42,11 +43,11 @@ impl Storage {
         let block_columns = match block {
             Block::Diagonals(_) => Vec::new(),
             Block::NarrowRows(width) => (0..width)
-                .map(|rank| index_array(&structure.rows().map(|row| column(row, rank)).collect::<Vec<_>>()))
+                .map(|rank| index_array(&collected(rows, structure.rows().map(|row| column(row, rank)))?))
                 .collect::<Result<_>>()?,
             Block::WideRows(width) => {
                 let table = structure.rows().flat_map(|row| (0..width).map(move |rank| column(row, rank)));
-                vec![index_array(&table.collect::<Vec<_>>())?]
+                vec![index_array(&collected(rows * width, table)?)?]
             }
         };
         let (loose_rows, loose_columns) = (index_array(&loose_rows)?, index_array(&loose_columns)?);
@@ -76,21 +77,21 @@ impl Storage {
         first..first + self.loose_rows.size()
     }
 
-    pub fn entry_slots(&self) -> Vec<u32> {
+    pub fn entry_slots(&self) -> Result<Vec<u32>> {
         self.block.slots(&self.structure)
     }
 
     /// As [`Storage::entry_slots`], kept for a pattern whose matrices are read by entry time and again.
     pub fn entry_slot_array(&self) -> Result<&Array> {
-        remembered(&self.entry_slots, || index_array(&self.entry_slots()))
+        remembered(&self.entry_slots, || index_array(&self.entry_slots()?))
     }
 
     /// Where each value of the main diagonal lies.
     pub fn diagonal_slots(&self) -> Result<&Array> {
         remembered(&self.diagonal_slots, || {
-            let (slots, [rows, columns]) = (self.entry_slots(), self.structure.shape);
+            let (slots, [rows, columns]) = (self.entry_slots()?, self.structure.shape);
             let slot = |row| self.structure.find(row, row as u32).map_or(self.loose().end as u32, |entry| slots[entry]);
-            index_array(&(0..rows.min(columns)).map(slot).collect::<Vec<_>>())
+            index_array(&collected(rows.min(columns), (0..rows.min(columns)).map(slot))?)
         })
     }
 }

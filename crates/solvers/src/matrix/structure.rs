@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use fusewise::Result;
+use fusewise::{Result, try_vec};
 
-use crate::elements::counters;
+use crate::elements::{counters, heed_interrupts};
 use crate::invalid;
 
 /// Rows, columns and entries are counted in 32 bits, as SciPy's usually are.
@@ -33,7 +33,7 @@ impl Structure {
         rows.iter().for_each(|&row| starts[row as usize + 2] += 1);
         (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
         // Each row's cursor sits one place up, and so ends as the start of the next row.
-        let mut sorted = vec![0; columns.len()];
+        let mut sorted = counters(columns.len())?;
         for (&row, &column) in rows.iter().zip(columns) {
             let cursor = &mut starts[row as usize + 1];
             sorted[*cursor as usize] = column;
@@ -42,7 +42,8 @@ impl Structure {
         starts.pop();
 
         let (mut first, mut kept) = (0, 0);
-        for end in &mut starts[1..] {
+        for (number, end) in starts[1..].iter_mut().enumerate() {
+            heed_interrupts(number)?;
             let row = first..*end as usize;
             sorted[row.clone()].sort_unstable();
             let mut previous = None;
@@ -69,10 +70,10 @@ impl Structure {
     }
 
     /// The row of each entry.
-    pub fn row_numbers(&self) -> Vec<u32> {
-        let mut numbers = Vec::with_capacity(self.columns.len());
+    pub fn row_numbers(&self) -> Result<Vec<u32>> {
+        let mut numbers = try_vec(self.columns.len())?;
         self.rows().zip(0..).for_each(|(columns, row)| numbers.extend(columns.iter().map(|_| row)));
-        numbers
+        Ok(numbers)
     }
 
     /// The entry at a position, if there is one.

@@ -1,10 +1,10 @@
 //! Incomplete factorisation with no fill. Each row waits for earlier ones, so this runs on one CPU thread.
 
-use fusewise::{Array, Complex, DType, Element, Result};
+use fusewise::{Array, Complex, DType, Element, Result, try_vec};
 use num_complex::ComplexFloat;
 
 use super::{check_length, order};
-use crate::elements::{read, rewritten};
+use crate::elements::{collected, heed_interrupts, joined, read, rewritten};
 use crate::matrix::Structure;
 use crate::{Matrix, Operator, invalid};
 
@@ -45,8 +45,8 @@ impl IncompleteLu {
         order(matrix)?;
         let (structure, values) = (matrix.structure(), matrix.entry_values()?);
         let factors = match values.dtype().is_complex() {
-            false => AnyFactors::Real(Factors::new(structure, read(&values, <[_]>::to_vec)?)?),
-            true => AnyFactors::Complex(Factors::new(structure, read(&values, <[_]>::to_vec)?)?),
+            false => AnyFactors::Real(Factors::new(structure, read(&values, |values| joined(&[values], 0))??)?),
+            true => AnyFactors::Complex(Factors::new(structure, read(&values, |values| joined(&[values], 0))??)?),
         };
         Ok(IncompleteLu { dtype: values.dtype(), factors })
     }
@@ -81,10 +81,11 @@ impl Operator for IncompleteLu {
 impl<T: ComplexFloat + Element> Factors<T> {
     fn new(structure: &Structure, mut values: Vec<T>) -> Result<Factors<T>> {
         let (order, columns) = (structure.shape[0], &structure.columns);
-        let (mut pivots, mut inverse_pivots) = (Vec::<usize>::with_capacity(order), Vec::<T>::with_capacity(order));
+        let (mut pivots, mut inverse_pivots) = (try_vec::<usize>(order)?, try_vec::<T>(order)?);
         // For each column, its entry in the latest row that has one.
-        let mut latest = vec![usize::MAX; order];
+        let mut latest = collected(order, std::iter::repeat_n(usize::MAX, order))?;
         for row in 0..order {
+            heed_interrupts(row)?;
             let refusal = |fault| invalid(format!("the incomplete factorisation's pivot in row {row} is {fault}"));
             let (entries, pivot) =
                 (structure.entries(row), structure.find(row, row as u32).ok_or_else(|| refusal("zero"))?);
@@ -108,7 +109,9 @@ impl<T: ComplexFloat + Element> Factors<T> {
             inverse_pivots.push(inverse);
         }
 
-        let (mut lower, mut upper) = (Triangle::new(), Triangle::new());
+        let below = pivots.iter().enumerate().map(|(row, pivot)| pivot - structure.entries(row).start).sum();
+        let (mut lower, mut upper) =
+            (Triangle::new(order, below)?, Triangle::new(order, columns.len() - order - below)?);
         for (row, &pivot) in pivots.iter().enumerate() {
             lower.push((structure.entries(row).start..pivot).map(|entry| (columns[entry], values[entry])));
         }
@@ -129,8 +132,8 @@ impl<T: ComplexFloat + Element> Factors<T> {
 }
 
 impl<T: ComplexFloat> Triangle<T> {
-    fn new() -> Triangle<T> {
-        Triangle { lengths: Vec::new(), columns: Vec::new(), values: Vec::new() }
+    fn new(rows: usize, entries: usize) -> Result<Triangle<T>> {
+        Ok(Triangle { lengths: try_vec(rows)?, columns: try_vec(entries)?, values: try_vec(entries)? })
     }
 
     fn push(&mut self, row: impl ExactSizeIterator<Item = (u32, T)>) {
