@@ -6,7 +6,7 @@ import fipy
 import numpy
 import pytest
 from fipy import DiffusionTerm, ImplicitSourceTerm, TransientTerm
-from fipy_twins import MESHES, assert_as_stock, field
+from fipy_twins import MESHES, assert_as_stock, field, installed
 
 from benchmarks import fipy_problems
 
@@ -220,3 +220,15 @@ def test_the_benchmarks_problems(problem, sides):
         yield from fields
 
     assert_as_stock(program, 1e-4 if problem == "wetting" else 1e-6)
+
+
+def test_a_steady_step_computes_no_gradient_and_assembles_only_a_matrix_that_changed():
+    with installed():
+        u, rate = field(MESHES["cube"]()), fipy.Variable(1.0)
+        u.constrain(1.0, u.mesh.facesLeft)
+        equation, solver, matrices = TransientTerm() == DiffusionTerm(rate), fipy.LinearCGSolver(), []
+        for rate.value in (1.0, 1.0, 1.0 + 1e-15, 1.0):
+            equation.solve(u, solver, dt=1.0)
+            matrices.append(solver.matrix.sparse())
+    assert [matrix is matrices[0] for matrix in matrices] == [True, True, False, True]
+    assert u.faceGrad.stale

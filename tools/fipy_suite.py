@@ -1,9 +1,10 @@
 """Runs FiPy's own tests with and without `fusewise.fipy.install()`, and compares the two.
 
-python -m tools.fipy_suite [--folder FOLDER] [modules] [examples]
+python -m tools.fipy_suite [--folder FOLDER] [--fused] [modules] [examples]
 
 `modules` is what `fipy_test --modules` runs. `examples` are those for diffusion, convection, phase field, Cahn-Hilliard
 and reactive wetting, from the source distribution, which pip fetches. Those on unstructured meshes need `gmsh`.
+Their meshes are small, and `--fused` sends even those through the engine.
 Stock FiPy's results are kept in the folder, and are used again.
 """
 
@@ -20,8 +21,11 @@ from pathlib import Path
 
 import numpy
 
+import fusewise
+
 EXAMPLES = ["diffusion", "convection", "phase", "cahnHilliard", "reactiveWetting"]
 SUITES = {"modules": ["fipy.testFiPy"], "examples": [f"examples.{name}.test" for name in EXAMPLES]}
+SETTINGS = {"stock": {}, "fusewise": {}, "fused": {"eager_elements": 0, "tier": "interpreter"}}
 
 # FiPy's default tolerance. A field may differ by this share of its largest value.
 TOLERANCE = 1e-5
@@ -65,12 +69,13 @@ class Outcomes(unittest.TestResult):
 def run_here(suite, side, folder):
     import fipy  # noqa: F401
 
-    if side == "fusewise":
-        importlib.import_module("fusewise.fipy").install()
+    if side != "stock":
+        fusewise.fipy.install()
     numpy.set_printoptions(legacy="1.13")
     outcomes = Outcomes()
-    for module in SUITES[suite]:
-        importlib.import_module(module)._suite().run(outcomes)
+    with fusewise.settings(**SETTINGS[side]):
+        for module in SUITES[suite]:
+            importlib.import_module(module)._suite().run(outcomes)
     numpy.savez(folder / f"{suite}-{side}.npz", **outcomes.fields)
     (folder / f"{suite}-{side}.json").write_text(json.dumps(outcomes.complaints))
 
@@ -107,20 +112,20 @@ def difference(theirs, ours):
     return gap and gap / max(numpy.abs(theirs).max(), numpy.abs(ours).max())
 
 
-def compare(suite, folder, where):
+def compare(suite, our_side, folder, where):
     """Prints what differs, and gives whether nothing does."""
-    (stock, stock_fields), (ours, our_fields) = (results(suite, side, folder, where) for side in ("stock", "fusewise"))
+    (stock, stock_fields), (ours, our_fields) = (results(suite, side, folder, where) for side in ("stock", our_side))
     passing = [name for name, complaint in stock.items() if complaint is None]
     broken = [name for name in passing if ours.get(name, "it did not run") is not None]
+    # FiPy counts the import of each module as a test too.
+    passed, tests = ([name for name in names if not name.startswith("import ")] for names in (passing, stock))
     for name in broken:
         print(f"{name} fails only under install():\n{ours.get(name, 'it did not run')}\n")
     gaps = {name: difference(field, our_fields.get(name)) for name, field in stock_fields.items()}
     apart = {name: gap for name, gap in gaps.items() if gap > TOLERANCE}
     for name, gap in apart.items():
         print(f"{name} differs by {gap:.1e} of its largest value")
-    print(
-        f"{suite}: {len(passing)} of {len(stock)} pass in stock FiPy, and {len(broken)} of those fail under install()"
-    )
+    print(f"{suite}: {len(passed)} of {len(tests)} pass in stock FiPy, and {len(broken)} of those fail under install()")
     if gaps:
         print(f"{suite}: {len(gaps)} fields differ by at most {max(gaps.values()):.1e} of their largest values")
     return bool(passing) and not broken and not apart
@@ -130,14 +135,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
     parser.add_argument("--folder", type=Path, default=Path("target/fipy"))
+    parser.add_argument("--fused", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)!r}")
     version = importlib.metadata.version("fipy")
     folder = arguments.folder.resolve() / version
     folder.mkdir(parents=True, exist_ok=True)
+    side = "fused" if arguments.fused else "fusewise"
     verdicts = [
-        compare(suite, folder, fetch_examples(folder, version) if suite == "examples" else folder)
+        compare(suite, side, folder, fetch_examples(folder, version) if suite == "examples" else folder)
         for suite in arguments.suites or SUITES
     ]
     sys.exit(not all(verdicts))

@@ -1,19 +1,22 @@
 """Turns the parts that FiPy's terms contribute into one sparse matrix, on a pattern that earlier steps worked out."""
 
 import functools
+import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy
 
+import fusewise
 from fusewise import sparse
 from fusewise.fipy._arrays import Values
 
 # What a mesh remembers is bounded in number, and in size relative to the largest of it.
 _MOST_ENTRIES, _MOST_WEIGHT_PER_HEAVIEST = 256, 16
+_MOST_KEPT_MATRICES, _MOST_KEPT_TRIPLETS = 4, 2**24
 _SAMPLES = 64
 
 
@@ -51,17 +54,20 @@ class _Recent:
 
     def __init__(self) -> None:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Any:
-        if key not in self._entries:
-            return None
-        self._entries.move_to_end(key)
-        return self._entries[key][0]
+        with self._lock:
+            if key not in self._entries:
+                return None
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
 
     def put(self, key: Hashable, value: Any, weight: int) -> Any:
-        self._entries[key] = value, weight
-        while len(self._entries) > _MOST_ENTRIES or self._is_too_heavy():
-            self._entries.popitem(last=False)
+        with self._lock:
+            self._entries[key] = value, weight
+            while len(self._entries) > _MOST_ENTRIES or self._is_too_heavy():
+                self._entries.popitem(last=False)
         return value
 
     def _is_too_heavy(self) -> bool:
@@ -100,30 +106,56 @@ def place_of(mesh: Any, rows: Any, columns: Any) -> Place:
     return Place(known)
 
 
-def _pattern(mesh: Any, shape: tuple[int, int], places: tuple[Place, ...]) -> sparse.Pattern:
-    recent = _recent_for(mesh)
-    pattern: sparse.Pattern | None = recent.get((shape, places))
-    if pattern is None:
+class _Assembler:
+    """A pattern, with its latest matrices. Comparing values costs far less than assembling them again, and a matrix
+    that is used again has kept what a solver learnt of it."""
+
+    def __init__(self, shape: tuple[int, int], places: tuple[Place, ...]) -> None:
         rows = [positions.rows + first if first else positions.rows for positions, first, _ in places]
         columns = [positions.columns + first if first else positions.columns for positions, _, first in places]
-        pattern = recent.put((shape, places), sparse.Pattern(rows, columns, shape), sum(map(len, rows)))
-    return pattern
+        self._pattern, self.triplets = sparse.Pattern(rows, columns, shape), sum(map(len, rows))
+        self._room = min(max(_MOST_KEPT_TRIPLETS // (self.triplets + 1), 1), _MOST_KEPT_MATRICES)
+        self._latest: list[tuple[list[Values], Assembled]] = []
+
+    def assemble(self, values: list[Values]) -> "Assembled":
+        # Threads may share a mesh, so the list is replaced and never changed.
+        entry = next((entry for entry in self._latest if all(map(_are_equal, values, entry[0]))), None)
+        self._latest = [other for other in self._latest if other is not entry][: self._room - 1]
+        entry = entry or (values, Assembled(self._pattern.assemble(values), self._pattern))
+        self._latest = [entry, *self._latest]
+        return entry[1]
 
 
-class Assembled(NamedTuple):
+def _are_equal(values: Values, others: Values) -> bool:
+    return values is others or bool((values == others).all())
+
+
+@dataclass(eq=False)
+class Assembled:
     matrix: sparse.Matrix
     pattern: sparse.Pattern
     """The one that the mesh remembers, whose identity stands for the matrix's positions."""
+    products: "weakref.WeakKeyDictionary[Assembled, Values]" = field(default_factory=weakref.WeakKeyDictionary)
+    """The values of its product with each matrix that has stood on its right."""
 
 
 def assemble(mesh: Any, shape: tuple[int, int], parts: Mapping[Place, Values]) -> Assembled:
     parts = parts or {Place(diagonal(mesh, 0)): numpy.zeros(0)}
-    pattern = _pattern(mesh, shape, tuple(parts))
-    return Assembled(pattern.assemble(list(parts.values())), pattern)
+    recent, key = _recent_for(mesh), (shape, tuple(parts))
+    assembler: _Assembler | None = recent.get(key)
+    if assembler is None:
+        assembler = _Assembler(*key)
+        recent.put(key, assembler, assembler.triplets)
+    return assembler.assemble(list(parts.values()))
 
 
 def multiply(mesh: Any, left: Assembled, right: Assembled) -> dict[Place, Values]:
     """Their product, as the parts of another matrix."""
-    recent, key, product = _recent_for(mesh), (left.pattern, right.pattern), left.matrix @ right.matrix
-    positions = recent.get(key) or recent.put(key, Positions(*product.pattern.coords), product.nnz)
-    return {Place(positions): product.data}
+    recent, key = _recent_for(mesh), (left.pattern, right.pattern)
+    positions = recent.get(key)
+    if positions is None or right not in left.products:
+        product = left.matrix @ right.matrix
+        left.products[right] = product.data
+        fusewise.evaluate(left.products[right])
+        positions = positions or recent.put(key, Positions(*product.pattern.coords), product.nnz)
+    return {Place(positions): left.products[right]}

@@ -17,7 +17,22 @@ from fusewise.fipy._arrays import Values, is_lazy
 Formula = Callable[["Evaluation", Any], Any]
 """Gives a Variable's value before constraints, or `NotImplemented` to leave that to FiPy."""
 
-stock_value = Variable._getValue
+_stock_value = Variable._getValue
+
+
+def stock_value(variable: Any) -> Any:
+    """FiPy's own reading. It reads each constraint's mask three times in a row, so those are kept meanwhile."""
+    if not variable.constraints or is_due(variable):
+        return _stock_value(variable)
+    masks = [entry.where for entry in variable.constraints if hasattr(entry.where, "op")]
+    fleeting = [mask for mask in masks if not mask._isCached() and not mask._cached]
+    for mask in fleeting:
+        mask._cached, mask._value = True, None
+    try:
+        return _stock_value(variable)
+    finally:
+        for mask in fleeting:
+            mask._cached, mask._value = False, None
 
 
 def is_due(variable: Any) -> bool:

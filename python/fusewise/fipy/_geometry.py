@@ -42,7 +42,10 @@ def _outline(mesh: Any) -> list[Any] | None:
         return None
     if not all(isinstance(state.get(name, 1), _NUMBERS) for name in ("dx", "dy", "dz")):
         return None
-    return [state["origin"].tolist(), *(entry for entry in state.items() if isinstance(entry[1], _NUMBERS))]
+    return [
+        state["origin"].tolist(),
+        *((value, type(value)) for value in state.values() if isinstance(value, _NUMBERS)),
+    ]
 
 
 def kept(mesh: Any) -> Kept:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy
 
-from fusewise.fipy._arrays import Values, is_double, total, unmasked
+from fusewise.fipy._arrays import Values, is_double, is_lazy, total, unmasked
 from fusewise.fipy._evaluation import Evaluation
 from fusewise.fipy._geometry import has_many_faces, kept, measure
 from fusewise.fipy._operators import vanishes
@@ -57,7 +57,13 @@ def sum_over_faces(evaluation: Evaluation, variable: Any) -> Any:
     if vanishes(evaluation, variable.faceVariable) and measure(mesh, "cellVolumes") is not None:
         return numpy.zeros(variable.shape)
     found = _gathered(evaluation, mesh, [unmasked(evaluation.value(variable.faceVariable))], "cellVolumes")
-    return NotImplemented if found is None else Walls.of(mesh).outflow(found[0]) / found[1]
+    if found is None:
+        return NotImplemented
+    flows = Walls.of(mesh).outflows(found[0])
+    # FiPy has BLAS add them, and on a small mesh it costs nothing to round as that does.
+    return (
+        total(flows, -2) if is_lazy(flows) else numpy.tensordot(numpy.ones(flows.shape[-2]), flows, (0, -2))
+    ) / found[1]
 
 
 def cell_gradient(evaluation: Evaluation, variable: Any) -> Any:
@@ -68,7 +74,7 @@ def cell_gradient(evaluation: Evaluation, variable: Any) -> Any:
     if found is None:
         return NotImplemented
     on_faces, areas, volumes = found
-    return Walls.of(mesh).outflow(_by_axis(areas, on_faces) * on_faces) / volumes
+    return total(Walls.of(mesh).outflows(_by_axis(areas, on_faces) * on_faces), -2) / volumes
 
 
 def face_gradient(evaluation: Evaluation, variable: Any) -> Any:

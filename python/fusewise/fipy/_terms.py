@@ -84,13 +84,26 @@ def _on_interior_faces(variables: Sequence[Any], mesh: Any) -> list[Values] | No
     return lines
 
 
+def _add_corners(matrix: MeshMatrix, lines: Sequence[Values]) -> None:
+    """Adds a line of face values for each of `_CORNERS`."""
+    mesh, sides = matrix.mesh, Sides.of(matrix.mesh)
+    parts = dict(zip(_CORNERS, lines, strict=True))
+    if not has_many_faces(mesh):
+        # Summing each term's diagonal apart takes two more passes, and makes the matrix round exactly as FiPy's does.
+        first, second = (
+            numpy.bincount(sides.cells[side], parts.pop((side, side)), mesh.numberOfCells) for side in (0, 1)
+        )
+        matrix.add_to_block(diagonal(mesh, mesh.numberOfCells), first + second)
+    for (row, column), line in parts.items():
+        matrix.add_to_block(sides.positions[row][column], line)
+
+
 def _diffusion(term: Any, SparseMatrix: type, var: Any, coeff: Any) -> Any:
     matrix = _empty_matrix(term, SparseMatrix, var)
     if matrix is None or (lines := _on_interior_faces([coeff], var.mesh)) is None:
         return _stock_diffusion(term, SparseMatrix, var, coeff)
-    positions, signed = Sides.of(var.mesh).positions, (lines[0], -lines[0])
-    for row, column in _CORNERS:
-        matrix.add_to_block(positions[row][column], signed[row != column])
+    outward, inward = lines[0], -lines[0]
+    _add_corners(matrix, [outward, inward, inward, outward])
     return matrix
 
 
@@ -123,9 +136,7 @@ def _convection(
         if lines is None:
             by_fipy(term._implicitBuildMatrix_, matrix, "implicit")
         else:
-            positions = Sides.of(mesh).positions
-            for (row, column), line in zip(_CORNERS, lines, strict=True):
-                matrix.add_to_block(positions[row][column], line)
+            _add_corners(matrix, lines)
     if "explicit" in weights:
         by_fipy(term._explicitBuildMatrix_, var.old, "explicit")
     return var, matrix, b

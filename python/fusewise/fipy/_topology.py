@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy
 
-from fusewise.fipy._arrays import Values, private_copy, total
+from fusewise.fipy._arrays import Values, private_copy
 from fusewise.fipy._assembly import Positions
 from fusewise.fipy._geometry import derived
 
@@ -59,6 +59,6 @@ class Walls:
     def of(cls, mesh: Any) -> "Walls":
         return derived(mesh, cls, "cellFaceIDs", "_cellToFaceOrientations")
 
-    def outflow(self, face_values: Values) -> Values:
-        """For each cell, the signed sum over its faces."""
-        return total(face_values.take(self._faces, axis=-1) * self._signs, -2)
+    def outflows(self, face_values: Values) -> Values:
+        """The signed value at each face of each cell. Those are the last two axes."""
+        return face_values.take(self._faces, axis=-1) * self._signs

@@ -47,7 +47,8 @@ def evaluating(root: Any = None) -> Evaluation:
 
 
 def _value(variable: Any) -> Any:
-    if not is_due(variable) or _formula_of(variable) is None:
+    # A single number has nothing to fuse, and its inputs come here in their turn.
+    if not is_due(variable) or getattr(variable, "opShape", None) == () or _formula_of(variable) is None:
         return stock_value(variable)
     with evaluating(variable) as evaluation:
         result = evaluation.value(variable)
