@@ -3,6 +3,7 @@
 PYTHON ?= python3
 BENCH_ARGS ?=
 PYTEST_ARGS ?=
+FIPY_ARGS ?=
 MINUTES ?= 60
 SOAK_ARGS ?=
 DEVICES ?= cuda:0,opencl:0
@@ -60,6 +61,15 @@ bench-interrupts: $(INSTALLED)
 # The readers of sequences and phantoms, on a hundred times as many mutated files as `make test` tries.
 fuzz-mri:
 	FUSEWISE_TEST_ROUNDS=100 cargo test -p fusewise-mri --test mri fuzzing
+
+.PHONY: test-fipy bench-fipy
+
+# FiPy's own tests and examples, with and without fusewise.fipy.install().
+test-fipy: $(INSTALLED) $(TOOLS)
+	$(BIN)/python -m tools.fipy_suite $(FIPY_ARGS)
+
+bench-fipy: $(INSTALLED) $(TOOLS)
+	@$(BIN)/python -m benchmarks.fipy_steps $(BENCH_ARGS)
 
 # The tools that `make bench` races. They take several gigabytes.
 peers: $(BUILDER)

@@ -72,6 +72,7 @@ def test_an_untested_version_gets_the_solvers_only_and_one_warning(monkeypatch):
 SCRIPT = """
 import sys
 import numpy as np
+from fusewise.fipy import LinearCGSolver
 from fipy import *
 
 mesh = Grid2D(nx=200, ny=100, dx=0.1, dy=0.1)
@@ -85,7 +86,7 @@ for dt in np.linspace(1e-3, 2e-3, 2):
     equation.solve(u, dt=dt, solver=LinearGMRESSolver(tolerance=1e-12))
     u[:] = np.clip(u.value, 0, 1.5)
 print(f"{np.mean(u.value):.9f} {float(np.sqrt(np.sum(u.value**2))):.7f}")
-print("fusewise" in sys.modules and sys.modules["fusewise"].fipy.is_installed())
+print(sys.modules["fusewise"].fipy.is_installed())
 """
 
 

@@ -35,9 +35,11 @@ def _substitute(name: str, original: ModuleType, fromlist: Sequence[str] | None)
     return starred
 
 
-def _is_imported(fipy: ModuleType | None) -> bool:
-    """Whether FiPy has finished importing its own modules. A script's own `fipy.py` is not FiPy."""
-    return hasattr(fipy, "TransientTerm") and not getattr(getattr(fipy, "__spec__", None), "_initializing", False)
+def _has_imported_fipy(importer: Mapping[str, object] | None) -> bool:
+    """Not while FiPy's modules or ours are importing one another. A script's own `fipy.py` is not FiPy."""
+    is_inner = str((importer or {}).get("__name__")).partition(".")[0] in ("fipy", "fusewise")
+    fipy = sys.modules.get("fipy")
+    return not is_inner and hasattr(fipy, "TransientTerm") and hasattr(fipy, "__version__")
 
 
 def redirect(repeat_in_child: Callable[[], object] | None = None) -> None:
@@ -64,7 +66,7 @@ def redirect(repeat_in_child: Callable[[], object] | None = None) -> None:
             return _substitute(name, module, fromlist)
         if package == "multiprocessing" and waiting and hasattr(sys.modules[package], "set_forkserver_preload"):
             _prepare_children(waiting.pop())
-        if package == "fipy" and awaiting_fipy and _is_imported(sys.modules.get(package)):
+        if package == "fipy" and awaiting_fipy and _has_imported_fipy(globals):
             awaiting_fipy.pop()()
         return module
 
