@@ -18,8 +18,8 @@ const PULSE: Time = Time::millis(2);
 const TIME_BANDWIDTH: f64 = 4.0;
 const THICKNESS: f64 = 0.005;
 
-/// Long enough for the transverse magnetisation of any of the head's tissues to die away.
-const RECOVERY: Time = Time::millis(2000);
+/// Long enough for all of the head's tissues nearly to recover.
+const RECOVERY: Time = Time::millis(8000);
 
 impl Sequence {
     /// A single-shot, blipped echo-planar image of a 5 mm slice, with `matrix` lines of as many samples.
@@ -46,7 +46,7 @@ impl Sequence {
         Ok(sequence)
     }
 
-    /// An image of a 5 mm slice from `shots` interleaved Archimedean spirals, 2 s apart. If there are several, an
+    /// An image of a 5 mm slice from `shots` interleaved Archimedean spirals, 8 s apart. If there are several, an
     /// excitation that is not read comes first, so that all start from the same state.
     pub fn spiral(field_of_view: f64, matrix: usize, shots: usize) -> Result<Sequence> {
         let mut sequence = imaging("spiral", field_of_view, matrix)?;

@@ -46,7 +46,7 @@ class Sequence:
 
     @classmethod
     def spiral(cls, *, field_of_view: float = 0.24, matrix: int = 96, shots: int = 8) -> Self:
-        """An image of a 5 mm slice at z = 0 from interleaved spirals, 2 s apart."""
+        """An image of a 5 mm slice at z = 0 from interleaved spirals, 8 s apart."""
         return cls(_core.MriSequence.spiral(field_of_view, matrix, shots))
 
     @classmethod

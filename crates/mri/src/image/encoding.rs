@@ -1,7 +1,7 @@
 //! The image that a trajectory encodes: its plane, its field of view and its matrix.
 
 use crate::error::ensure;
-use crate::{Axis, Phantom, Readout, Result, Sequence, Trajectory, limits};
+use crate::{Axis, Readout, Result, Sequence, Trajectory, limits};
 
 /// An axis is encoded if the samples span this many cycles per metre along it.
 const LEAST_SPAN: f64 = 0.1;
@@ -97,25 +97,4 @@ fn spacing(trajectory: &Trajectory) -> Option<f64> {
     let mut distances: Vec<f64> = trajectory.k.windows(2).map(distance).filter(|&distance| distance > 1e-3).collect();
     let middle = distances.len().checked_sub(1)? / 2;
     Some(*distances.select_nth_unstable_by(middle, f64::total_cmp).1)
-}
-
-impl Phantom {
-    /// The [head](Phantom::head) as suits a sequence: within its field of view, finer than its pixels, and with a copy
-    /// in each of its slices.
-    pub fn head_for(sequence: &Sequence) -> Result<Phantom> {
-        /// The share of the field of view that the head takes.
-        const FILL: f64 = 0.85;
-        /// With many slices the copies are made no finer than the pixels, to keep near this many spins.
-        const GRID_POINTS: f64 = 5e5;
-        let trajectory = sequence.trajectory()?;
-        let centres = if trajectory.slices.is_empty() { &[[0.0; 3]][..] } else { &trajectory.slices };
-        let Some(Encoding { plane, field_of_view, matrix }) = Encoding::of(sequence, &trajectory, Framing::default())?
-        else {
-            return Phantom::heads(64, 0.2, [Axis::X, Axis::Y], centres);
-        };
-        let side = FILL * field_of_view[0].min(field_of_view[1]);
-        let pixels = side * f64::max(matrix[0] as f64 / field_of_view[0], matrix[1] as f64 / field_of_view[1]);
-        let resolution = (2.0 * pixels).max(64.0).min((GRID_POINTS / centres.len() as f64).sqrt().max(1.1 * pixels));
-        Phantom::heads(resolution.ceil() as usize, side, plane, centres)
-    }
 }

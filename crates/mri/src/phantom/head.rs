@@ -2,12 +2,23 @@
 
 use super::Phantom;
 use crate::error::ensure;
-use crate::{Axis, Result};
+use crate::{Axis, Encoding, Framing, Result, Sequence};
 
 /// The side of the square that the head fills, in metres.
 const SIDE: f64 = 0.2;
 
 const FINEST: usize = 4096;
+
+/// The share of a sequence's field of view that the head takes.
+const FILL: f64 = 0.85;
+
+/// With many copies of the head, each is made little finer than the pixels, to keep near this many points in all.
+const GRID_POINTS: f64 = 5e4;
+
+/// A spoiler dephases nothing at a single point, so each is repeated this often across one of its cycles, ...
+const SPOILED_COPIES: usize = 8;
+/// ... unless that cycle is longer than this many metres, as in a balanced sequence.
+const LONGEST_CYCLE: f64 = 0.01;
 
 /// Density, T1 and T2, roughly as at 1.5 T.
 type Tissue = [f64; 3];
@@ -66,8 +77,28 @@ impl Phantom {
         Phantom::heads(resolution, SIDE, [Axis::X, Axis::Y], &[[0.0; 3]])
     }
 
+    /// The [head](Phantom::head) as suits a sequence: within its field of view, finer than its pixels, with a copy in
+    /// each of its slices, and with several across the cycle of a spoiler.
+    pub fn head_for(sequence: &Sequence) -> Result<Phantom> {
+        let trajectory = sequence.trajectory()?;
+        let slices = if trajectory.slices.is_empty() { &[[0.0; 3]][..] } else { &trajectory.slices };
+        let Some(encoding) = Encoding::of(sequence, &trajectory, Framing::default())? else {
+            return Phantom::heads(64, SIDE, [Axis::X, Axis::Y], slices);
+        };
+        let offsets = across_a_cycle(trajectory.spoiling.unwrap_or_default());
+        let shifted = |centre: &[f64; 3], offset: &[f64; 3]| [0, 1, 2].map(|axis| centre[axis] + offset[axis]);
+        let centres: Vec<_> = slices.iter().flat_map(|centre| offsets.iter().map(|it| shifted(centre, it))).collect();
+
+        let Encoding { plane, field_of_view: [width, height], matrix: [columns, rows] } = encoding;
+        let side = FILL * width.min(height);
+        let pixels = side * f64::max(columns as f64 / width, rows as f64 / height);
+        let affordable = (GRID_POINTS / centres.len() as f64).sqrt();
+        let resolution = (2.0 * pixels).max(64.0).min(affordable.max(1.4 * pixels));
+        Phantom::heads(resolution.ceil() as usize, side, plane, &centres)
+    }
+
     /// A copy in this plane about each of these centres.
-    pub(crate) fn heads(resolution: usize, side: f64, plane: [Axis; 2], centres: &[[f64; 3]]) -> Result<Phantom> {
+    fn heads(resolution: usize, side: f64, plane: [Axis; 2], centres: &[[f64; 3]]) -> Result<Phantom> {
         ensure!((1..=FINEST).contains(&resolution), "the resolution is {resolution}, but must be from 1 to {FINEST}");
         let coordinate = |index: usize| (2 * index + 1) as f64 / resolution as f64 - 1.0;
         let mut phantom = Phantom::with_room(centres.len() * resolution * resolution * 5 / 8)?;
@@ -82,4 +113,14 @@ impl Phantom {
         }
         Ok(phantom)
     }
+}
+
+/// Offsets at which a gradient of this integral gives evenly spaced phases.
+fn across_a_cycle(moment: [f64; 3]) -> Vec<[f64; 3]> {
+    let squared: f64 = moment.iter().map(|part| part * part).sum();
+    if squared.sqrt() * LONGEST_CYCLE < 1.0 {
+        return vec![[0.0; 3]];
+    }
+    let turns = (0..SPOILED_COPIES).map(|copy| (copy as f64 + 0.5) / SPOILED_COPIES as f64 - 0.5);
+    turns.map(|turn| moment.map(|part| turn * part / squared)).collect()
 }
