@@ -12,11 +12,13 @@ const FINEST: usize = 4096;
 /// The share of a sequence's field of view that the head takes.
 const FILL: f64 = 0.85;
 
-/// With many copies of the head, each is made little finer than the pixels, to keep near this many points in all.
-const GRID_POINTS: f64 = 5e4;
+/// With many copies of the head, each has one spin to a pixel, and not two to its side, beyond this many points in all.
+const GRID_POINTS: f64 = 9e4;
 
 /// A spoiler dephases nothing at a single point, so each is repeated this often across one of its cycles, ...
-const SPOILED_COPIES: usize = 8;
+const SPOILED_COPIES: usize = 40;
+/// ... or as often as keeps within this many steps of a grid point, which take about half a minute, ...
+const SPOILED_WORK: f64 = 4e10;
 /// ... unless that cycle is longer than this many metres, as in a balanced sequence.
 const LONGEST_CYCLE: f64 = 0.01;
 
@@ -77,7 +79,7 @@ impl Phantom {
         Phantom::heads(resolution, SIDE, [Axis::X, Axis::Y], &[[0.0; 3]])
     }
 
-    /// The [head](Phantom::head) as suits a sequence: within its field of view, finer than its pixels, with a copy in
+    /// The [head](Phantom::head) as suits a sequence: within its field of view, as fine as its pixels or finer, with a copy in
     /// each of its slices, and with several across the cycle of a spoiler.
     pub fn head_for(sequence: &Sequence) -> Result<Phantom> {
         let trajectory = sequence.trajectory()?;
@@ -85,16 +87,28 @@ impl Phantom {
         let Some(encoding) = Encoding::of(sequence, &trajectory, Framing::default())? else {
             return Phantom::heads(64, SIDE, [Axis::X, Axis::Y], slices);
         };
-        let offsets = across_a_cycle(trajectory.spoiling.unwrap_or_default());
-        let shifted = |centre: &[f64; 3], offset: &[f64; 3]| [0, 1, 2].map(|axis| centre[axis] + offset[axis]);
-        let centres: Vec<_> = slices.iter().flat_map(|centre| offsets.iter().map(|it| shifted(centre, it))).collect();
-
         let Encoding { plane, field_of_view: [width, height], matrix: [columns, rows] } = encoding;
         let side = FILL * width.min(height);
         let pixels = side * f64::max(columns as f64 / width, rows as f64 / height);
-        let affordable = (GRID_POINTS / centres.len() as f64).sqrt();
-        let resolution = (2.0 * pixels).max(64.0).min(affordable.max(1.4 * pixels));
-        Phantom::heads(resolution.ceil() as usize, side, plane, &centres)
+        let fine = (2.0 * pixels).max(64.0).ceil();
+        let spoiler = trajectory.spoiling.filter(|moment| squared(moment).sqrt() * LONGEST_CYCLE >= 1.0);
+        if spoiler.is_none() && (slices.len() == 1 || fine * fine * slices.len() as f64 <= GRID_POINTS) {
+            return Phantom::heads(fine as usize, side, plane, slices);
+        }
+
+        // An odd number of points, a pixel apart, lie at the pixels' centres.
+        let coarse = pixels as usize | 1;
+        let work = (coarse * coarse * slices.len()) as f64 * sequence.time_points() as f64;
+        let copies = ((SPOILED_WORK / work) as usize).clamp(1, SPOILED_COPIES);
+        let centres = spoiler.map_or_else(|| slices.to_vec(), |moment| across_a_cycle(slices, moment, copies));
+        let mut phantom = Phantom::heads(coarse, side * coarse as f64 / pixels, plane, &centres)?;
+        if spoiler.is_some() && copies < SPOILED_COPIES {
+            phantom.warnings.push(format!(
+                "to save time the head has {copies} of the {SPOILED_COPIES} points across the spoiler's cycle that it \
+                 needs, so the image may have ghosts"
+            ));
+        }
+        Ok(phantom)
     }
 
     /// A copy in this plane about each of these centres.
@@ -115,12 +129,13 @@ impl Phantom {
     }
 }
 
-/// Offsets at which a gradient of this integral gives evenly spaced phases.
-fn across_a_cycle(moment: [f64; 3]) -> Vec<[f64; 3]> {
-    let squared: f64 = moment.iter().map(|part| part * part).sum();
-    if squared.sqrt() * LONGEST_CYCLE < 1.0 {
-        return vec![[0.0; 3]];
-    }
-    let turns = (0..SPOILED_COPIES).map(|copy| (copy as f64 + 0.5) / SPOILED_COPIES as f64 - 0.5);
-    turns.map(|turn| moment.map(|part| turn * part / squared)).collect()
+fn squared(vector: &[f64; 3]) -> f64 {
+    vector.iter().map(|part| part * part).sum()
+}
+
+/// Points about each centre at which a gradient of this integral gives evenly spaced phases.
+fn across_a_cycle(centres: &[[f64; 3]], moment: [f64; 3], copies: usize) -> Vec<[f64; 3]> {
+    let shifts = || (0..copies).map(|copy| ((copy as f64 + 0.5) / copies as f64 - 0.5) / squared(&moment));
+    let about = |centre: [f64; 3]| shifts().map(move |shift| [0, 1, 2].map(|axis| centre[axis] + shift * moment[axis]));
+    centres.iter().copied().flat_map(about).collect()
 }

@@ -88,6 +88,11 @@ impl Sequence {
         self.sample_count
     }
 
+    /// Roughly how many time steps it has.
+    pub(crate) fn time_points(&self) -> u64 {
+        self.time_points
+    }
+
     /// Its time steps.
     pub fn steps(&self) -> Steps<'_> {
         Steps::new(&self.blocks)
