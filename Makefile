@@ -23,7 +23,7 @@ NVRTC = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pl
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: install demo docs test test-devices fuzz-mri peers bench bench-sweep bench-programs bench-model bench-profiling card lint
-.PHONY: bench-cluster bench-import
+.PHONY: bench-cluster bench-import dist test-dist test-arm check-platforms
 
 install: $(INSTALLED)
 
@@ -70,6 +70,23 @@ test-fipy: $(INSTALLED) $(TOOLS)
 
 bench-fipy: $(INSTALLED) $(TOOLS)
 	@$(BIN)/python -m benchmarks.fipy_steps $(BENCH_ARGS)
+
+# A wheel for this Python, and a source distribution. On Linux, Zig links the wheel against glibc 2.17.
+dist: $(BUILDER)
+	$(BIN)/python -m pip install --quiet --group dist
+	rm -f dist/fusewise-*
+	$(BIN)/maturin sdist --out dist
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/maturin build --release --locked --strip --out dist \
+		--interpreter $(BIN)/python $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
+
+test-dist: dist
+	$(BIN)/python -m pytest tests/distribution.py $(PYTEST_ARGS)
+
+test-arm:
+	tools/cross.sh arm
+
+check-platforms:
+	tools/cross.sh check
 
 # The tools that `make bench` races. They take several gigabytes.
 peers: $(BUILDER)

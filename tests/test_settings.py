@@ -58,3 +58,14 @@ def test_a_bad_setting_is_refused_and_changes_nothing(settings):
     with pytest.raises((ValueError, TypeError, OverflowError)), np.settings(eager_elements=0, **settings):
         pass
     assert not is_recorded()
+
+
+def test_with_no_compiler_on_the_path_zig_compiles_the_kernels(tmp_path):
+    source = """
+        x = numpy.linspace(-9, 9, 50_000)
+        with np.settings(tier="native"):
+            ours = np.array(x)
+            assert numpy.array_equal(np.floor(ours * 3) % 5 + ours.max(), numpy.floor(x * 3) % 5 + x.max())
+        print(np.stats()["compiles"] > 0, np.stats()["native_kernels"] == np.stats()["kernels"])
+    """
+    assert run_script(source, PATH=tmp_path, FUSEWISE_CACHE_DIR=tmp_path).split() == ["True", "True"]

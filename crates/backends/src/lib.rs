@@ -11,7 +11,9 @@ mod render;
 mod routine;
 
 pub use library::{CompileCounts, CompilerSettings, Complaint, Library};
-pub use native::{BinaryCache, CodeKind, CompilerWork, DiskCache, LoaderHold, Usage, hold_loader, observe_compiler};
+pub use native::{
+    BinaryCache, CodeKind, CompilerWork, DiskCache, LoaderHold, Usage, hold_loader, observe_compiler, system_compiler,
+};
 pub use port::{Port, Stepping};
 pub use render::{DeviceFunctions, Language, device_type, render_c};
 pub use routine::Routine;

@@ -57,6 +57,6 @@ pub use memory::{Allocator, try_vec};
 pub use num_complex::Complex;
 pub use routines::*;
 pub use scan::{associative_scan, scan};
-pub use settings::{Settings, Tier, cache_directory};
+pub use settings::{Settings, Tier, cache_directory, set_spare_compiler};
 pub use stats::{Stats, count_fallback, reset_stats, stats};
 pub use trace::{Profiler, profile};

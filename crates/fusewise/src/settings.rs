@@ -1,8 +1,9 @@
 //! Settings, and the environment variables that give their first values.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use fusewise_backends::CompilerSettings;
+use fusewise_backends::{CompilerSettings, system_compiler};
 
 use crate::{Devices, Error, Result, Split};
 
@@ -118,9 +119,17 @@ pub fn cache_directory() -> Option<PathBuf> {
     std::path::absolute(directory?).ok()
 }
 
+static SPARE_COMPILER: OnceLock<String> = OnceLock::new();
+
+/// Names a C compiler for a system that has none, unless `FUSEWISE_CC` is set. Call it once, before any evaluation.
+pub fn set_spare_compiler(command: String) {
+    _ = SPARE_COMPILER.set(command);
+}
+
 pub(crate) fn compiler_from_environment() -> CompilerSettings {
+    let usual = || system_compiler().or(SPARE_COMPILER.get().map(String::as_str)).unwrap_or("cc").to_owned();
     CompilerSettings {
-        command: Some(variable("FUSEWISE_CC").unwrap_or_else(|| "cc".into())).filter(|command| command != "none"),
+        command: Some(variable("FUSEWISE_CC").unwrap_or_else(usual)).filter(|command| command != "none"),
         cache_directory: cache_directory(),
     }
 }

@@ -37,6 +37,16 @@ pub fn warn(message: &str) {
     });
 }
 
+/// The extra `fusewise[cc]` installs Zig, whose program lies inside its package.
+pub fn offer_packaged_compiler(py: Python<'_>) {
+    let find = || -> PyResult<std::path::PathBuf> {
+        py.import("importlib.util")?.call_method1("find_spec", ("ziglang",))?.getattr("origin")?.extract()
+    };
+    if let Some(program) = find().ok().and_then(|module| module.with_file_name("zig").to_str().map(String::from)) {
+        fusewise::set_spare_compiler(program);
+    }
+}
+
 /// Says so if a saved calibration was passed over.
 pub fn warn_of_ignored_calibration(py: Python<'_>) -> PyResult<()> {
     if let fusewise::Calibration::Ignored(warning) = fusewise::calibration() {

@@ -52,6 +52,7 @@ static ALLOCATOR: fusewise::Allocator = fusewise::Allocator;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
     fusewise::Allocator::set_reserve_aside();
+    control::offer_packaged_compiler(py);
     fusewise::settings().map_err(gateway::Miss::from)?;
     control::warn_of_ignored_calibration(py)?;
     gateway::install_host();

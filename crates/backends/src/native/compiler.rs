@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{env, io, thread};
 
 use super::group::Group;
@@ -20,6 +19,13 @@ const MESSAGE_BYTES: u64 = 2000;
 /// A compiler that writes this much, as code or as complaints, has run away. The largest kernels take a hundredth of it.
 const MOST_OUTPUT: u64 = 32 << 20;
 
+const USUAL_NAMES: [&str; 3] = ["cc", "gcc", "clang"];
+
+/// The name of the system's C compiler, if it has one. Nothing is run.
+pub fn system_compiler() -> Option<&'static str> {
+    USUAL_NAMES.into_iter().find(|name| locate(name).is_some())
+}
+
 pub(super) struct Compiler {
     program: PathBuf,
     arguments: Vec<String>,
@@ -30,15 +36,34 @@ pub(super) struct Compiler {
 impl Compiler {
     /// Looks the command up without running it, so that using the disk cache starts no process.
     pub fn find(command: &str) -> Result<Compiler, String> {
-        let mut words = command.split_whitespace();
-        let name = words.next().ok_or("the C compiler's command is empty")?;
+        // A path may have spaces in it, if it is the whole command.
+        let words = if locate(command).is_some() { vec![command] } else { command.split_whitespace().collect() };
+        let (name, arguments) = words.split_first().ok_or("the C compiler's command is empty")?;
         let program = locate(name).ok_or_else(|| format!("cannot find the C compiler `{name}`"))?;
         let mut identity = format!("{} {} {command}", env::consts::ARCH, env::consts::OS);
         // A launcher such as ccache names the real compiler in a later word.
-        for file in command.split_whitespace().filter_map(locate).filter_map(|path| path.metadata().ok()) {
-            identity += &format!(" {}@{}", file.len(), file.mtime());
+        for file in words.iter().filter_map(|word| locate(word)?.metadata().ok()) {
+            let changed = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            identity += &format!(" {}@{}", file.len(), changed.unwrap_or_default().as_secs());
         }
-        Ok(Compiler { program, arguments: words.map(String::from).collect(), identity })
+        Ok(Compiler { program, arguments: arguments.iter().map(|&word| word.into()).collect(), identity })
+    }
+
+    /// The command, before any of a kernel's own arguments.
+    fn command(&self, workspace: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        if self.program.file_stem().is_none_or(|name| name != "zig") {
+            command.args(&self.arguments);
+            return command;
+        }
+        // Zig would otherwise compile for this very CPU, and keep a cache of its own that nothing bounds.
+        command.args(["cc", "-mcpu=baseline"]).args(self.arguments.iter().skip_while(|&word| word == "cc"));
+        command.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, workspace.join("zig"))));
+        if cfg!(target_os = "linux") {
+            // It would first build a C library to link with. The few functions that kernels call are in this process.
+            command.arg("-nostdlib");
+        }
+        command
     }
 
     /// Builds a shared object from the workspace's file, which holds `source`. Gives up once `cancelled` says so.
@@ -50,8 +75,8 @@ impl Compiler {
     ) -> Result<Vec<u8>, String> {
         let [object, log] = ["kernel.so", "log"].map(|name| workspace.path().join(name));
         let start = || -> io::Result<Group> {
-            let mut command = Command::new(&self.program);
-            command.args(&self.arguments).args(&source.flags).args(["-pipe", "-shared", "-fPIC", "-o"]);
+            let mut command = self.command(workspace.path());
+            command.args(&source.flags).args(cfg!(unix).then_some("-fPIC")).args(["-pipe", "-shared", "-o"]);
             command.args([&object, &workspace.file]).arg("-lm").env("TMPDIR", workspace.path());
             // Holding none of our pipes, it cannot keep whoever reads them waiting after we exit.
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
@@ -71,14 +96,24 @@ impl Compiler {
 }
 
 fn locate(name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
-    let found = if name.contains('/') {
-        Some(PathBuf::from(name)).filter(is_program)
+    let found = if name.contains(std::path::is_separator) {
+        program_at(name.into())
     } else {
         let search = env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-        env::split_paths(&search).map(|directory| directory.join(name)).find(is_program)
+        env::split_paths(&search).find_map(|directory| program_at(directory.join(name)))
     };
     std::path::absolute(found?).ok()
+}
+
+#[cfg(unix)]
+fn program_at(path: PathBuf) -> Option<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0).then_some(path)
+}
+
+#[cfg(not(unix))]
+fn program_at(path: PathBuf) -> Option<PathBuf> {
+    [path.with_extension(env::consts::EXE_EXTENSION), path].into_iter().find(|path| path.is_file())
 }
 
 fn supervise(mut group: Group, limit: Duration, cancelled: &dyn Fn() -> bool) -> Result<(), String> {

@@ -19,6 +19,7 @@ use std::time::Duration;
 
 pub(crate) use self::code::Code;
 pub use self::code::{LoaderHold, hold_loader};
+pub use self::compiler::system_compiler;
 pub use self::disk::{CodeKind, DiskCache, Usage};
 use self::observer::observed;
 pub use self::observer::{CompilerWork, observe_compiler};

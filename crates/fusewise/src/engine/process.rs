@@ -148,6 +148,11 @@ pub(super) fn watch_for_forks() {
         device::note_fork();
         in_parent();
     }
+    #[cfg(not(unix))]
+    let _ = [before, in_parent, in_child];
+    #[cfg(unix)]
     // SAFETY: the handlers are plain functions that live as long as the process.
-    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    unsafe {
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child))
+    };
 }

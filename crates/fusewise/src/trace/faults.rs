@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::clock::{self, Scale, Ticks};
+use super::clock::{Scale, Ticks};
 use super::totals::Label;
 use super::{Activity, lock};
 
 /// A reading takes about a microsecond, so none is taken sooner than this after the last.
+#[cfg(unix)]
 const LONG: Ticks = 500_000;
 
 /// No fault takes longer, even one that clears a huge page. The rest of the system's time went on something else.
@@ -15,6 +16,7 @@ const LONGEST_FAULT: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy)]
 struct Usage {
+    #[cfg_attr(not(unix), expect(dead_code, reason = "no reading is ever taken"))]
     taken: Ticks,
     faults: u64,
     system_time: Duration,
@@ -38,7 +40,7 @@ fn recent_usage() -> Usage {
     #[cfg(not(target_os = "linux"))]
     const WHO: libc::c_int = libc::RUSAGE_SELF;
 
-    let now = clock::now();
+    let now = super::clock::now();
     if now.wrapping_sub(LAST.get().taken) >= LONG {
         // SAFETY: the structure is plain numbers, and the call only fills it in.
         let usage = unsafe {
