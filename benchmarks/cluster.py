@@ -17,6 +17,7 @@ from fusewise.dask import from_array, stencil
 
 TARGET = 1.6
 SIDE, STEPS = 6000, 400
+HEAD_SIDE = 512
 
 
 @contextlib.contextmanager
@@ -55,7 +56,18 @@ def stencil_case(client, workers):
     return run
 
 
-CASES = {"stencil": stencil_case}
+def mri_case(client, _workers):
+    """The phantom starts in the client, and the signal ends there."""
+    sequence, phantom = fusewise.mri.Sequence.spiral(), fusewise.mri.Phantom.head(HEAD_SIDE)
+
+    def run():
+        signal = fusewise.mri.simulate(sequence, phantom, client=client)
+        return lambda: signal
+
+    return run
+
+
+CASES = {"stencil": stencil_case, "mri": mri_case}
 
 
 def race(case, clients, repeats):

@@ -37,6 +37,15 @@ def on_workers(client, function):
     return [client.submit(function, workers=[worker], pure=False).result() for worker in client.nthreads()]
 
 
+def die_once(marker):
+    """Kills this process outright, unless another has died here already."""
+    try:
+        marker.touch(exist_ok=False)
+    except FileExistsError:
+        return
+    psutil.Process().kill()
+
+
 def test_the_cluster_listens_on_loopback_alone(client):
     processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
     sockets = [socket for process in processes for socket in process.net_connections() if socket.status == "LISTEN"]
@@ -109,6 +118,40 @@ def test_a_stencil_exchanges_halos_between_processes(client):
     assert_same(result.compute(scheduler=client), heated(25))
 
 
+def test_a_simulation_spreads_its_spins(client):
+    sequence, phantom, shares = np.mri.Sequence.epi(matrix=16), np.mri.Phantom.head(120), []
+    alone, spread = np.mri.run(sequence, phantom), np.mri.run(sequence, phantom, client=client, progress=shares.append)
+    assert shares == [done / 8 for done in range(1, 9)]
+    for name in ("signal", "mxy", "mz"):
+        expected = getattr(alone, name)
+        numpy.testing.assert_allclose(getattr(spread, name), expected, rtol=0, atol=1e-10 * abs(expected).max())
+    assert np.mri.simulate(sequence, phantom[:3], dtype="float32", client=client, progress=True).dtype == "complex64"
+    with pytest.raises(ValueError, match="sideways"):
+        np.mri.simulate(sequence, phantom, schedule="sideways", client=client)
+    with pytest.raises(TypeError, match="must be a dask"):
+        np.mri.simulate(sequence, phantom, client="two workers")
+
+
+def test_a_simulation_outlives_a_worker(client, tmp_path):
+    def die_in_the_second_share(marker):
+        simulate, calls = np._core.mri_simulate, []
+
+        def simulate_or_die(*arguments):
+            calls.append(1)
+            if len(calls) == 2:
+                die_once(marker)
+            return simulate(*arguments)
+
+        np._core.mri_simulate = simulate_or_die
+
+    sequence, phantom = np.mri.Sequence.epi(matrix=16), np.mri.Phantom.head(120)
+    expected = np.mri.simulate(sequence, phantom, client=client)
+    client.run(die_in_the_second_share, tmp_path / "killed")
+    assert_same(np.mri.simulate(sequence, phantom, client=client), expected)
+    assert (tmp_path / "killed").exists()
+    client.wait_for_workers(2)
+
+
 def test_a_worker_that_is_killed_mid_run_does_not_change_the_answer(client, tmp_path):
     def heat_and_die_once(marker, u):
         heat(u)
@@ -119,15 +162,10 @@ def test_a_worker_that_is_killed_mid_run_does_not_change_the_answer(client, tmp_
         # By then the worker holds results of earlier rounds, which go with it.
         worker.steps_taken = getattr(worker, "steps_taken", 0) + 1
         if worker.steps_taken == 23:
-            try:
-                marker.touch(exist_ok=False)
-            except FileExistsError:
-                return
-            psutil.Process().kill()
+            die_once(marker)
 
-    before = set(client.run(os.getpid).values())
     step = partial(heat_and_die_once, tmp_path / "killed")
     result = stencil(step, from_array(START, (100, 300)), steps=40, steps_per_exchange=5)
     assert_same(result.compute(scheduler=client), heated(40))
+    assert (tmp_path / "killed").exists()
     client.wait_for_workers(2)
-    assert len(before - set(client.run(os.getpid).values())) == 1
