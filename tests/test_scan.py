@@ -142,6 +142,16 @@ def test_no_steps_and_no_elements():
     assert (state.shape, rows.shape, sums.tolist()) == ((0, 2), (3, 0, 2), [0, 0, 0])
 
 
+@pytest.mark.parametrize(("empty", "beside"), [((0,), ()), ((0, 2), (2,)), ((3, 0), (3, 1))])
+def test_values_beside_an_empty_state_still_step(empty, beside):
+    def step(state, x):
+        nothing, count = state[0] + x[0] + x[1], state[1] + x[0]
+        return (nothing, count), (nothing, count, count.max(), nothing.any(), nothing.all(), count.sum(), nothing.sum())
+
+    xs = numpy.arange(1.0, 4), numpy.ones((3, *empty))
+    assert_as_in_a_loop(step, (numpy.ones(empty), numpy.ones(beside)), xs)
+
+
 def test_arrays_are_read_as_they_were_given_and_never_written(eager_or_recorded):
     first, ours, theirs = np.ones(4), np.arange(4.0), numpy.arange(4.0)
 

@@ -166,10 +166,14 @@ class Traced(NDArrayOperatorsMixin):
         return self._reduced("max", axis)
 
     def any(self, axis: object = None) -> Reduced:
-        return self._reduced("max", axis, bool)
+        return self._truth("max", axis, of_none=False)
 
     def all(self, axis: object = None) -> Reduced:
-        return self._reduced("min", axis, bool)
+        return self._truth("min", axis, of_none=True)
+
+    def _truth(self, reduction: str, axis: object, of_none: bool) -> Reduced:
+        reduced = self._reduced(reduction, axis, bool)
+        return reduced if self.size else Reduced(self.symbol.trace.convert(of_none, numpy.dtype(bool)), reduction)
 
     def mean(self, axis: object = None) -> Reduced:
         total = self._reduced("sum", axis, None if self.dtype.kind in "fc" else numpy.float64)

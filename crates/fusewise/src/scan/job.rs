@@ -30,7 +30,7 @@ pub(super) fn run(lowered: &Lowered, options: &Options<'_>) -> Result<Vec<Option
         sources.iter().map(|source| source.as_ref().map(Array::peek).transpose()).collect::<Result<Vec<_>>>()?;
     let attempt = |schedule| -> Result<_> {
         let columns = Columns::new(recurrence, &sources)?;
-        if recurrence.elements > 0 && !recurrence.course.is_empty() {
+        if !recurrence.course.is_empty() {
             Job::new(recurrence, &columns, schedule)?.finish(options)?;
         }
         Ok(columns)
@@ -62,13 +62,9 @@ impl<'a> Columns<'a> {
             }
             let length = if column.flow.is_by_element() { recurrence.elements } else { 1 };
             let buffer = Buffer::allocate(column.rows * length * column.dtype.size())?;
-            // SAFETY: the buffer is new, and a source is dense and as long as its column.
-            unsafe {
-                match source {
-                    Some(source) => buffer.address().copy_from_nonoverlapping(source.address(), buffer.bytes()),
-                    None if recurrence.elements == 0 => buffer.address().write_bytes(0, buffer.bytes()),
-                    None => {}
-                }
+            if let Some(source) = source {
+                // SAFETY: the buffer is new, and a source is dense and as long as its column.
+                unsafe { buffer.address().copy_from_nonoverlapping(source.address(), buffer.bytes()) };
             }
             Ok(Some(buffer))
         });

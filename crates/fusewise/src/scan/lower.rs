@@ -85,17 +85,17 @@ fn check_unchanged(number: usize, before: &Note, after: &Note) -> Result<()> {
 
 /// What each element brings to an output. Those that only repeat a smaller value bring nothing to its sum.
 fn terms<'t>(trace: &'t Trace, &Output { value, reduction }: &Output<'t>) -> Result<Traced<'t>> {
-    let (dtype, shape) = (value.dtype(), value.shape());
+    let (dtype, shape, whole) = (value.dtype(), value.shape(), occupied(&trace.shape));
     match reduction {
-        Some(Reduction::Sum) if shape.iter().product::<usize>() != trace.shape.iter().product::<usize>() => {
-            let (counts, zero) = (zeros(&trace.shape, DType::Bool)?, Scalar::zero(widened(dtype)));
-            if counts.size() > 0 {
+        Some(Reduction::Sum) if shape.iter().product::<usize>() != whole.iter().product::<usize>() => {
+            let (counts, zero) = (zeros(&whole, DType::Bool)?, Scalar::zero(widened(dtype)));
+            if !shape.contains(&0) {
                 unbroadcast(&counts, 0, &shape)?.assign(true)?;
             }
             Ok(trace.capture(&counts).select(value, Term::Captured(zero.into())))
         }
         Some(Reduction::Sum) => Ok(value.astype(widened(dtype))),
-        Some(extreme) if dtype.is_complex() || trace.shape.contains(&0) => {
+        Some(extreme) if dtype.is_complex() || shape.contains(&0) => {
             let what = if dtype.is_complex() { "complex numbers" } else { "no elements" };
             Err(Error::value(format!("scan: an output cannot be the {} of {what}", extreme.name())))
         }
@@ -103,11 +103,13 @@ fn terms<'t>(trace: &'t Trace, &Output { value, reduction }: &Output<'t>) -> Res
     }
 }
 
+/// An axis with no elements gets a stand-in, since values that lack that axis, such as a counter, must still step.
+fn occupied(shape: &[usize]) -> Shape {
+    shape.iter().map(|&length| length.max(1)).collect()
+}
+
 /// The view of an array that has `shape` after its first `kept` axes, where the array only repeats that.
 fn unbroadcast(array: &Array, kept: usize, shape: &[usize]) -> Result<Array> {
-    if array.size() == 0 {
-        return zeros(&[&array.shape()[..kept], shape].concat(), array.dtype());
-    }
     let dropped = vec![Index::At(0); array.rank() - kept - shape.len()];
     let rest = shape.iter().map(|&length| Index::from(..length));
     array.slice(&vec![Index::from(..); kept].into_iter().chain(dropped).chain(rest).collect::<Vec<_>>())
@@ -150,8 +152,9 @@ impl Lowered {
             let count = steps.get_mut(rule).ok_or_else(unknown)?;
             *count = count.saturating_add(more);
         }
-        let recurrence = Recurrence { elements: checked_bytes(&scan.shape, DType::Bool)?, ..Recurrence::default() };
-        let mut lowered = Lowered { recurrence, sources: Vec::new(), shape: scan.shape.clone(), outputs: Vec::new() };
+        let shape = occupied(&scan.shape);
+        let recurrence = Recurrence { elements: checked_bytes(&shape, DType::Bool)?, ..Recurrence::default() };
+        let mut lowered = Lowered { recurrence, sources: Vec::new(), shape, outputs: Vec::new() };
         for array in &scan.state {
             for part in parts(array)? {
                 lowered.add(Column { dtype: part.dtype(), flow: Flow::State, rows: 1 }, Some(part))?;
@@ -218,6 +221,7 @@ impl Lowered {
     /// What each column starts as, densely, unless it is an output. These may not have been computed.
     pub fn dense_sources(&self) -> Result<Vec<Option<Array>>> {
         let dense = |column: &Column, source: &Array| match column.flow.is_by_element() {
+            _ if source.size() == 0 => zeros(&self.shape_of(*column), column.dtype),
             true => source.broadcast_to(&self.shape_of(*column))?.copy_as(Order::C),
             false => source.copy_as(Order::C),
         };
