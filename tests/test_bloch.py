@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from processes import ROOT, run_script
 from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
+from scipy.linalg import expm
 from soak import build_emulator
 
 import fusewise as np
@@ -144,6 +145,17 @@ def test_off_resonant_slice_selective_pulses_are_within_a_thousandth_of_an_ode_s
         result = mri.run(sequence, spins, **options)
         assert error_of(result.signal, numpy.array(signal)) < 1e-3
         assert error_of(result.mxy, m[:9]) < 1e-3 and error_of(result.mz, m[9:]) < 1e-3
+
+
+@ON_THE_CPU
+@pytest.mark.parametrize(("b1", "offset"), [(1250, 0), (2500, 0), (150, math.sqrt(2500**2 - 150**2)), (100, 300)])
+def test_a_long_pulse_saturates_as_the_matrix_exponential_says(options, b1, offset):
+    """Among these are fields that turn a spin wholly or half round in the time that relaxation alone would allow a step."""
+    sequence, w1, wz = pp.Sequence(), math.tau * b1, math.tau * offset
+    sequence.add_block(pp.make_block_pulse(w1 * 1.0, duration=1.0))
+    rates = [[-1.0, wz, 0, 0], [-wz, -1.0, w1, 0], [0, -w1, -0.25, 0.25], [0, 0, 0, 0]]
+    result = mri.run(sequence, mri.Phantom(t1=4.0, t2=1.0, off_resonance=wz), **options)
+    assert_allclose(result.magnetisation[0], expm(rates)[:3] @ [0, 0, 1, 1], atol=3e-4)
 
 
 def random_sequence(seed):

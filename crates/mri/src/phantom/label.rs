@@ -52,6 +52,10 @@ impl Label {
         // T2* and T2' are other quantities than T2.
         let key = |text: &str| squeezed(&text.replace(['*', '\''], "other").replace('%', "percent"));
         let text = text.trim().trim_matches('\'');
+        // That is how KomaMRI spells T2*, and not T2 in seconds.
+        if text.eq_ignore_ascii_case("t2s") {
+            return Ok(None);
+        }
         let (whole, bracketed) = (key(text), text.split_once(['(', '[']).map(|(name, _)| key(name)));
         for property in Property::ALL {
             for spelling in property.spellings() {

@@ -54,6 +54,7 @@ fn units_in_the_header_are_converted_and_other_columns_warned_of() -> Result<()>
     assert_eq!([phantom.x(), phantom.t2(), phantom.off_resonance()], [[0.005], [0.08], [2.0 * TAU]]);
     assert_eq!(phantom.warnings.len(), 2);
     assert!(phantom.warnings[0].starts_with("spins.csv:1: 'T2*' is skipped"));
+    assert_eq!(parse("T2s,t2_s\n1,2\n")?.t2(), [2.0]);
     Ok(())
 }
 
