@@ -70,21 +70,26 @@ def mri_case(client, _workers):
 CASES = {"stencil": stencil_case, "mri": mri_case}
 
 
-def race(case, clients, repeats):
-    """The seconds of each run on one worker and on two. They take turns, so that both meet the same noise."""
-    runs = [case(client, workers) for workers, client in clients.items()]
-    answers = [run()() for run in runs]
-    if numpy.abs(answers[0] - answers[1]).max() > 1e-9 * numpy.abs(answers[0]).max():
-        raise SystemExit("one worker's answer differs from two workers'")
-    for client in clients.values():
+def take_turn(case, workers):
+    """The seconds of a warm run, and its answer. Each turn has a cluster to itself, since an idle one takes time too."""
+    with local_cluster(workers) as client:
+        run = case(client, workers)
+        run()
         client.run(fusewise.wait_for_compiles)
-    seconds = [[] for _ in runs]
+        start = time.perf_counter()
+        answer = run()
+        return time.perf_counter() - start, answer()
+
+
+def race(case, repeats):
+    """The seconds of each run on one worker and on two. They take turns, so that both meet the same noise."""
+    seconds = []
     for _ in range(repeats):
-        for run, times in zip(runs, seconds, strict=True):
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
-    return seconds
+        (alone, expected), (shared, answer) = take_turn(case, 1), take_turn(case, 2)
+        if not numpy.abs(answer - expected).max() <= 1e-9 * numpy.abs(expected).max():
+            raise SystemExit("one worker's answer differs from two workers'")
+        seconds.append((alone, shared))
+    return zip(*seconds, strict=True)
 
 
 def main():
@@ -95,16 +100,12 @@ def main():
     if unknown := set(arguments.names) - set(CASES):
         parser.error(f"there is no case {min(unknown)!r}")
     print(f"{'case':10}{'one worker, s':>15}{'two workers, s':>16}{'speed-up':>10}{'range':>14}{'target':>8}")
-    with local_cluster(1) as one, local_cluster(2) as two:
-        for name in arguments.names or CASES:
-            alone, shared = race(CASES[name], {1: one, 2: two}, max(1, arguments.repeats))
-            ratios = [first / second for first, second in zip(alone, shared, strict=True)]
-            alone, shared = statistics.median(alone), statistics.median(shared)
-            spread, verdict = f"{min(ratios):.2f}-{max(ratios):.2f}", "met" if alone / shared >= TARGET else "MISSED"
-            print(
-                f"{name:10}{alone:15.2f}{shared:16.2f}{alone / shared:10.2f}{spread:>14}{TARGET:8} {verdict}",
-                flush=True,
-            )
+    for name in arguments.names or CASES:
+        alone, shared = race(CASES[name], max(1, arguments.repeats))
+        ratios = [first / second for first, second in zip(alone, shared, strict=True)]
+        alone, shared = statistics.median(alone), statistics.median(shared)
+        spread, verdict = f"{min(ratios):.2f}-{max(ratios):.2f}", "met" if alone / shared >= TARGET else "MISSED"
+        print(f"{name:10}{alone:15.2f}{shared:16.2f}{alone / shared:10.2f}{spread:>14}{TARGET:8} {verdict}", flush=True)
 
 
 if __name__ == "__main__":
