@@ -29,6 +29,7 @@ MATRICES = {
     "periodic": periodic(3000),
     "tall band": sp.diags_array([1.0, 2.0], offsets=[-300, -2], shape=(900, 400)).tocsr(),
     "wide band": sp.diags_array([1.0, 2.0], offsets=[3, 450], shape=(400, 900)).tocsr(),
+    "coupled": sp.kron([[1, 2], [-1, 0]], laplacian(9, 8, 7), format="csr"),
     "shuffled": unstructured(12, 12, 12),
     "wide rows": noise((150, 400), 0.2),
     "arrow": arrow(2000),

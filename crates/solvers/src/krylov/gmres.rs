@@ -2,8 +2,9 @@
 
 use fusewise::{Array, Result, evaluate};
 
+use super::basis::{Basis, Split, squares};
 use super::hessenberg::Hessenberg;
-use super::system::{Coefficient, Guess, System, dot, norm, read_all};
+use super::system::{Guess, System, norm};
 use super::verdict::{Ending, NOT_FINITE, STAGNATED, Watch};
 use super::{Options, Progress, Solution, Status};
 use crate::{Operator, invalid};
@@ -87,13 +88,13 @@ fn cycle(
     if first == 0.0 || !first.is_finite() {
         return Ok(Err(if first == 0.0 { SINGULAR_INVERSE } else { NOT_FINITE }));
     }
-    let (mut basis, mut problem) = (vec![(start * first.recip())?], Hessenberg::new(first));
+    let (mut basis, mut problem) = (Basis::new((start * first.recip())?)?, Hessenberg::new(first));
     let (mut last, mut largest) = (first, 0f64);
     loop {
-        let image = system.preconditioned(&system.product(&basis[basis.len() - 1])?)?;
+        let image = system.preconditioned(&system.product(basis.newest())?)?;
         // On its own, the product is one kernel for every step, and the passes over the basis serve every operator.
-        evaluate(&[&image, &basis[basis.len() - 1]])?;
-        let Split { column, rest, length } = Split::new(image, &basis, system.epsilon)?;
+        evaluate(&[&image, basis.newest()])?;
+        let Split { column, rest, length } = basis.split(image, system.epsilon)?;
         let size = squares(&column).sqrt().hypot(length);
         if !size.is_finite() {
             return Ok(Err(NOT_FINITE));
@@ -103,59 +104,17 @@ fn cycle(
         last = left.unwrap_or(last);
         watch.iterations += 1;
         system.tell(Progress::Estimate(last / system.b_norm))?;
-        if left.is_none() || length <= system.epsilon * size || last <= goal || basis.len() == steps {
+        if left.is_none() || length <= system.epsilon * size || last <= goal || basis.vectors.len() == steps {
             break;
         }
-        basis.push((rest * length.recip())?);
+        basis.vectors.push((rest * length.recip())?);
     }
     // The terms are summed apart from the solution, which may be far larger.
-    let mut terms = problem.solve().into_iter().zip(&basis).map(|(weight, vector)| vector * system.scalar(weight));
+    let mut terms =
+        problem.solve().into_iter().zip(&basis.vectors).map(|(weight, vector)| vector * system.scalar(weight));
     let x = match terms.next() {
         Some(term) => (&guess.x + terms.try_fold(term?, |sum, term| sum + term?)?)?,
         None => guess.x.clone(),
     };
     Ok(Ok(Cycle { x, first, last }))
-}
-
-/// A vector as its components along an orthonormal basis, and what is left.
-struct Split {
-    column: Vec<Coefficient>,
-    rest: Array,
-    length: f64,
-}
-
-impl Split {
-    /// Classical Gram-Schmidt, which takes two passes over the basis however long that is. It is repeated whenever what
-    /// is left has lost half the digits of its orthogonality.
-    fn new(vector: Array, basis: &[Array], epsilon: f64) -> Result<Split> {
-        let (split, lean) = Split::once(vector, basis)?;
-        if lean <= epsilon.sqrt() || !split.length.is_finite() {
-            return Ok(split);
-        }
-        let (mut again, _) = Split::once(split.rest, basis)?;
-        again.column.iter_mut().zip(split.column).for_each(|(sum, part)| *sum += part);
-        Ok(again)
-    }
-
-    /// Also gives the larger of two cosines that should be zero: between what is left and the oldest vector, towards
-    /// which it drifts first, and between it and what was taken away, which Pythagoras gives for nothing.
-    fn once(mut vector: Array, basis: &[Array]) -> Result<(Split, f64)> {
-        let mut scalars = basis.iter().map(|known| dot(known, &vector)).collect::<Result<Vec<_>>>()?;
-        scalars.push(dot(&vector, &vector)?);
-        for (known, component) in basis.iter().zip(&scalars) {
-            vector = (vector - (known * component)?)?;
-        }
-        scalars.extend([dot(&vector, &vector)?, dot(&basis[0], &vector)?]);
-        let mut column = read_all(&scalars, &[&vector])?;
-        let [before, after, along_oldest] = [0, 1, 2].map(|number| column[basis.len() + number].norm());
-        column.truncate(basis.len());
-        let (taken, length) = (squares(&column), after.sqrt());
-        let along_taken = (before - taken - after).abs() / (2.0 * before.sqrt());
-        let lean = if length == 0.0 { 0.0 } else { along_oldest.max(along_taken) / length };
-        Ok((Split { column, rest: vector, length }, lean))
-    }
-}
-
-fn squares(column: &[Coefficient]) -> f64 {
-    column.iter().map(Coefficient::norm_sqr).sum()
 }

@@ -4,6 +4,7 @@
 //! kernels. Only then are its scalars read. The solution is updated after they have been checked, in the first kernel
 //! of the next iteration, so a breakdown never reaches it.
 
+mod basis;
 mod bicgstab;
 mod cg;
 mod gmres;

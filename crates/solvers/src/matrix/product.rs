@@ -1,6 +1,7 @@
 //! The product with a vector, as lazy array operations. The terms of a row are added from left to right.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use fusewise::{Array, IndexMode, Over, Reduction, Result, Scalar, s, zeros};
 
@@ -27,11 +28,11 @@ pub(super) enum Coefficients {
 }
 
 impl Coefficients {
-    fn times(&self, vector: &Array) -> Result<Array> {
+    fn times(&self, rows: Range<usize>, vector: &Array) -> Result<Array> {
         match self {
-            Coefficients::Listed(values) => values * vector,
+            Coefficients::Listed(values) => values.slice(s![rows])? * vector,
             Coefficients::Constant(value) => vector * *value,
-            Coefficients::Masked(value, mask) => (vector * *value)? * mask,
+            Coefficients::Masked(value, mask) => (vector * *value)? * mask.slice(s![rows])?,
         }
     }
 }
@@ -95,16 +96,27 @@ impl Matrix {
 }
 
 /// Each diagonal times a slice of the vector, which is padded with zeros. The planner need not store the padding.
+///
+/// A diagonal that is far from the main one, as coupled equations have, is read only where it lies within the matrix.
 fn shifted_sum(diagonals: &[Diagonal], vector: &Array, rows: usize) -> Result<Option<Array>> {
     let Some((first, last)) = diagonals.first().zip(diagonals.last()) else { return Ok(None) };
     let before = first.offset.min(0).unsigned_abs();
-    let length = before + vector.size().max(rows.saturating_add_signed(last.offset));
-    let padded = zeros(&[length], vector.dtype())?;
-    padded.slice(s![before..before + vector.size()])?.assign(vector)?;
-    total(diagonals.iter().map(|diagonal| {
-        let start = before.saturating_add_signed(diagonal.offset);
-        diagonal.coefficients.times(&padded.slice(s![start..start + rows])?)
+    let padded = padded(vector, before, before + vector.size().max(rows.saturating_add_signed(last.offset)))?;
+    total(diagonals.iter().map(|&Diagonal { offset, ref coefficients }| {
+        let inside = offset.min(0).unsigned_abs()..rows.min(vector.size().saturating_add_signed(-offset));
+        if inside.len() >= rows - rows / 8 {
+            let start = before.saturating_add_signed(offset);
+            return coefficients.times(0..rows, &padded.slice(s![start..start + rows])?);
+        }
+        let met = vector.slice(s![offset.max(0).unsigned_abs()..inside.end.saturating_add_signed(offset)])?;
+        self::padded(&coefficients.times(inside.clone(), &met)?, inside.start, rows)
     }))
+}
+
+fn padded(line: &Array, before: usize, length: usize) -> Result<Array> {
+    let padded = zeros(&[length], line.dtype())?;
+    padded.slice(s![before..before + line.size()])?.assign(line)?;
+    Ok(padded)
 }
 
 fn total(mut terms: impl Iterator<Item = Result<Array>>) -> Result<Option<Array>> {
