@@ -16,7 +16,7 @@ from dask.utils import cached_cumsum
 
 from fusewise import _core
 from fusewise.dask._chunks import from_array
-from fusewise.dask._tasks import Step, advance, assemble, cut
+from fusewise.dask._tasks import Step, advance, assemble, cut, freeze
 
 # By default, halos add about this much to the work, and a task takes no more than this many steps.
 _EXTRA_WORK = 1 / 16
@@ -39,7 +39,13 @@ def _count(name: str, value: Any, least: int) -> int:
 
 def _record(step: Step, arrays: Sequence[Any], shapes: Sequence[Sequence[int]] | None = None) -> _core.Stencil:
     shapes = shapes or [array.shape for array in arrays]
-    return _core.Stencil(step, [(shape, array.dtype) for shape, array in zip(shapes, arrays, strict=True)])
+    # Where errors are raised, NumPy does the arithmetic, and would need values.
+    with numpy.errstate(all="ignore"):
+        return _core.Stencil(step, [(shape, array.dtype) for shape, array in zip(shapes, arrays, strict=True)])
+
+
+def _as_arrays(arguments: Sequence[Any]) -> list[Any]:
+    return [it if hasattr(it, "shape") else numpy.asarray(it) for it in arguments]
 
 
 def depth(step: Callable[..., Any], *arrays: Any, steps: int = 1) -> tuple[int | None, ...]:
@@ -47,7 +53,8 @@ def depth(step: Callable[..., Any], *arrays: Any, steps: int = 1) -> tuple[int |
 
     An axis along which the step is not local has `None`. Only the arrays' shapes and dtypes are looked at.
     """
-    steps, recorded = _count("steps", steps, 0), _record(Step(step), arrays)
+    steps, fields = _count("steps", steps, 0), _as_arrays(arrays)
+    recorded = _record(Step(freeze(step, arrays)), fields)
 
     def along(axis: int) -> int | None:
         try:
@@ -55,7 +62,7 @@ def depth(step: Callable[..., Any], *arrays: Any, steps: int = 1) -> tuple[int |
         except ValueError:
             return None
 
-    return tuple(map(along, range(max((array.ndim for array in arrays), default=0))))
+    return tuple(map(along, range(max((field.ndim for field in fields), default=0))))
 
 
 def stencil(step: Callable[..., Any], *arrays: Any, steps: int = 1, steps_per_exchange: int | None = None) -> Any:
@@ -63,13 +70,13 @@ def stencil(step: Callable[..., Any], *arrays: Any, steps: int = 1, steps_per_ex
 
     `step` is ordinary array code, with its own boundary conditions. It takes one argument for each array, and returns
     the next value of the first, or a tuple for the first few, or `None` if it writes its arguments in place. The result
-    is a Dask array, or a tuple of them, to match.
+    is a Dask array, or a tuple of them, to match. The step is pickled at this call, and only copies of it are run.
 
     Neighbouring chunks exchange halos once every `steps_per_exchange` steps. A step that is not local along an axis
     with several chunks raises `ValueError`, saying why.
     """
-    steps, function = _count("steps", steps, 0), Step(step)
-    grid = _Grid(arrays)
+    steps, frozen = _count("steps", steps, 0), freeze(step, arrays)
+    function, grid = Step(frozen), _Grid(_as_arrays(arrays))
     whole = _record(function, grid.fields)
     changes = whole.changes()
     for field, dtype in zip(grid.fields, changes, strict=True):
@@ -80,12 +87,13 @@ def stencil(step: Callable[..., Any], *arrays: Any, steps: int = 1, steps_per_ex
         rounds = -(-steps // _affordable_steps(grid, halos))
         steps_per_exchange = -(-steps // rounds) if steps else 1
     stride = min(_count("steps_per_exchange", steps_per_exchange, 1), steps)
+    _check_repeats(function, grid, steps, whole)
     results = grid.fields
     if steps > 0 and any(dtype is not None for dtype in changes):
         windows = grid.windows(halos, stride)
-        _check_windows(function, grid, windows, whole)
-        token = tokenize(step, whole.fingerprint(), grid.fields, steps, stride)
-        results = _Graph(function, grid, windows, changes, token).build(steps, stride)
+        _check_windows(frozen, grid, windows, whole)
+        token = tokenize(frozen, whole.fingerprint(), grid.fields, steps, stride)
+        results = _Graph(frozen, grid, windows, changes, token).build(steps, stride)
     return function.as_returned(results)
 
 
@@ -98,7 +106,6 @@ class _Grid:
             raise TypeError("stencil needs a Dask array: make one with fusewise.dask.from_array(array, chunks)")
         if any(math.isnan(array.size) for array in chunked):
             raise ValueError("stencil needs the size of each chunk: call compute_chunk_sizes() first")
-        arrays = [array if hasattr(array, "shape") else numpy.asarray(array) for array in arrays]
         self.chunks: list[tuple[int, ...]] = []
         for axis in range(-max(array.ndim for array in arrays), 0):
             length = max(array.shape[axis] for array in arrays if array.ndim >= -axis)
@@ -136,19 +143,25 @@ def _affordable_steps(grid: _Grid, halos: dict[int, _core.Halo]) -> int:
     return max(1, int(_EXTRA_WORK / max(growth, _EXTRA_WORK / _MOST_STEPS_PER_EXCHANGE)))
 
 
-def _check_windows(step: Step, grid: _Grid, windows: list[list[_Rows]], whole: _core.Stencil) -> None:
+def _check_repeats(step: Step, grid: _Grid, steps: int, first: _core.Stencil) -> None:
+    """Each task starts the step afresh, so every call must do the same. A counter may show only in the last one."""
+    expected = first.fingerprint()
+    for _ in range(max(1, steps - 1)):
+        if _record(step, grid.fields).fingerprint() != expected:
+            raise ValueError("the step differs from one call to the next, as one that counts or draws numbers does")
+
+
+def _check_windows(frozen: bytes, grid: _Grid, windows: list[list[_Rows]], whole: _core.Stencil) -> None:
     """The step must do to every size of window just what it does to the whole."""
     expected = whole.fingerprint()
     for window in itertools.product(*({_length(rows): rows for rows in axis}.values() for axis in windows)):
         shapes = [tuple(map(_length, grid.restrict(field, window))) for field in grid.fields]
         try:
-            if _record(step, grid.fields, shapes).fingerprint() == expected:
+            if _record(Step(frozen), grid.fields, shapes).fingerprint() == expected:
                 continue
             cause = None
         except (ValueError, IndexError) as error:
             cause = error
-        if _record(step, grid.fields).fingerprint() != expected:
-            raise ValueError("the step differs from one call to the next, as one that draws random numbers does")
         raise ValueError(
             f"the step depends on the size of its arrays: it does something else to a part of shape {shapes[0]}; "
             "work out spacings outside it, and pass in any array that has the grid's shape"
@@ -158,7 +171,7 @@ def _check_windows(step: Step, grid: _Grid, windows: list[list[_Rows]], whole: _
 class _Graph:
     """One task for each chunk in each round. Halos are cut where their chunks lie, so that only they travel."""
 
-    def __init__(self, step: Step, grid: _Grid, windows: list[list[_Rows]], changes: list[Any], token: str) -> None:
+    def __init__(self, step: bytes, grid: _Grid, windows: list[list[_Rows]], changes: list[Any], token: str) -> None:
         self._step, self._grid, self._windows, self._changes = step, grid, windows, changes
         self._changing = [number for number, dtype in enumerate(changes) if dtype is not None]
         self._tasks: dict[_Key, Any] = {}
