@@ -1,6 +1,8 @@
 """A stencil over chunks gives what it gives on the whole array, or is refused with the reason."""
 
+import gc
 import itertools
+import threading
 
 import dask
 import dask.array
@@ -135,6 +137,7 @@ def test_the_depth_is_the_least_that_will_do():
 
 
 def test_an_array_larger_than_any_memory_is_analysed():
+    gc.collect()
     before = np.stats()
     huge = dask.array.zeros((10**6, 10**6), chunks=500_000)
     assert stencil(padded("edge"), huge, steps=100).shape == huge.shape
@@ -178,6 +181,55 @@ def test_one_step_may_change_the_dtype():
     assert_same(edges.compute(), numpy.roll(image, 1, 0) > image)
     with pytest.raises(TypeError, match="turns uint8 into float64"):
         stencil(lambda u: u / 2, from_array(image, 25), steps=2)
+
+
+def test_a_step_is_taken_as_it_is_at_the_call():
+    expected, weights = noise(100, 4), numpy.ones(4)
+    u = from_array(expected, (30, 4))
+    for rate in 0.1, 0.2, 0.3:
+        u = stencil(lambda u: u * weights + rate * numpy.roll(u, 1, 0), u)  # noqa: B023
+        expected = expected * weights + rate * numpy.roll(expected, 1, 0)
+        weights += 1
+    assert_same(u.compute(), expected)
+
+
+def test_a_number_widens_no_field():
+    def drift(u, rate):
+        return u + rate * numpy.roll(u, 1)
+
+    start = noise(200).astype("float32")
+    assert depth(drift, start, 0.1) == (1,)
+    assert_same(stencil(drift, from_array(start, 70), 0.1, steps=2).compute(), drift(drift(start, 0.1), 0.1))
+
+
+def test_a_step_that_counts_is_refused_if_that_shows_within_the_steps():
+    calls = []
+
+    def pulsed(u):
+        calls.append(1)
+        return u + (len(calls) == 10)
+
+    chunked = from_array(noise(200), 70)
+    assert_same(stencil(pulsed, chunked, steps=9).compute(), noise(200))
+    with pytest.raises(ValueError, match="differs from one call to the next"):
+        stencil(pulsed, chunked, steps=10)
+
+
+def test_a_refused_step_leaves_the_arrays_that_it_writes_alone():
+    scratch = np.ones((100, 400))
+
+    def step(u):
+        scratch[1:] = u[1:]
+        return scratch * 2
+
+    with pytest.raises(ValueError):
+        stencil(step, from_array(noise(100, 400), (30, 400)))
+    assert scratch.sum() == 40_000
+
+
+def test_a_step_is_analysed_where_errors_are_raised():
+    with numpy.errstate(all="raise"):
+        assert depth(heat, noise(50, 50)) == (1, 1)
 
 
 @pytest.mark.parametrize("shape, chunks", [((5, 4), 2), ((17, 16), 3), ((60, 50), ((0, 30, 0, 30), (50,)))])
@@ -259,12 +311,36 @@ def test_a_step_that_is_not_local_is_refused(step, cause):
     assert np._core.is_ready(np.array([1.0, 2.0]) + 1)
 
 
+def record(step):
+    """Unlike `depth`, it runs the function itself, and no copy."""
+    np._core.Stencil(lambda u: (step(u), [u])[1], [((100, 100), "float64")])
+
+
+def test_other_threads_go_on_as_usual_while_a_step_is_analysed():
+    seen = []
+
+    def compute():
+        small = np.array([1.0, 2.0]) + 1
+        seen.extend([np._core.is_ready(small), type(small[0])])
+
+    def step(u):
+        (other := threading.Thread(target=compute)).start()
+        other.join()
+        compute()
+
+    record(step)
+    assert seen[:3] == [True, numpy.float64, False]
+
+
 def test_a_stand_in_that_escapes_harms_nothing():
     kept = []
-    depth(lambda u: kept.append((u * 2).sum(axis=0)), noise(100, 100))
+    record(lambda u: kept.append((u * 2).sum(axis=0)))
+    kept.append(kept.pop() + 1)
+    assert (np.arange(1e6) * 2).max() == 1_999_998
     total = np.zeros(20_000)
     for _ in range(3000):
         total = total + 1
+    assert np.stats()["pending_nodes"] < 2000
     assert_same(total, numpy.full(20_000, 3000.0))
     with pytest.raises(ValueError, match="may not need the values"):
         numpy.array(kept[0])
@@ -282,6 +358,8 @@ def test_a_stand_in_that_escapes_harms_nothing():
         (lambda u: stencil(heat, u[:0]), ValueError, "empty array"),
         (lambda u: stencil(heat, u.astype("float16")), TypeError, "float16"),
         (lambda u: stencil(lambda u: "text", u), TypeError, "str"),
+        (lambda u: stencil(lambda u, t: (u + t, t + 1), u, 0.5), ValueError, "changes the number 0.5"),
+        (lambda u: stencil(lambda u, lock=threading.Lock(): u, u), TypeError, "must pickle"),  # noqa: B008
         (lambda u: stencil(lambda u, v: u + 1, u, u[1:]), ValueError, "does not span axis 0"),
     ],
 )

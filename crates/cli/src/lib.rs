@@ -1,5 +1,5 @@
-//! The subcommands of `fusewise` that need no Python: `devices`, `model` and `calibrate`. This crate parses arguments and prints
-//! answers. The answers themselves come from `fusewise-study` and `fusewise-calibrate`.
+//! The subcommands of `fusewise` that need no Python: `devices`, `model`, `calibrate` and `cache`. This crate parses
+//! arguments and prints answers. The answers themselves come from the crates under it.
 
 mod cache;
 mod calibrate;

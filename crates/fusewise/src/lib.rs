@@ -21,8 +21,6 @@ mod device;
 mod engine;
 mod error;
 mod explain;
-mod explain_places;
-mod explain_table;
 mod host;
 mod memory;
 mod operators;
@@ -43,8 +41,7 @@ pub use engine::{
     wait_for_compiles, wind_down,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use explain::{Explanation, explain, explain_on};
-pub use explain_places::explain_across;
+pub use explain::{Explanation, explain, explain_across, explain_on};
 pub use fusewise_devices::Description as DeviceDescription;
 pub use fusewise_ir::{Layout, Shape, Strides};
 pub use fusewise_model::{Hardware, HardwareError, Limit, Prediction};

@@ -5,6 +5,7 @@
 //! result depends on who runs which. This crate knows nothing of arrays, chooses no tile and starts no thread.
 
 mod looped;
+mod room;
 mod tiled;
 
 use fusewise_ops::{DType, Isa, Reduction};

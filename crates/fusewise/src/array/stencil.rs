@@ -32,7 +32,7 @@ pub struct Stencil {
 }
 
 impl Array {
-    /// Whether it was made during a [`Stencil::record`] that is still under way, and so may have no values to read.
+    /// Whether it was made in a [`Stencil::record`] that this thread has under way, and so may have no values to read.
     pub fn is_sketched(&self) -> bool {
         let state = engine::lock();
         state.tape.is_sketched(self.base.node(&state.tape))

@@ -19,7 +19,7 @@ use super::snapshot::Snapshot;
 use super::tape::Ticket;
 use super::{Base, Contents, Litter, Tape, aside, library, lock};
 use crate::device::{self, Placing, Source, Spread, Trip};
-use crate::explain_places::Places;
+use crate::explain::Places;
 use crate::run::{Context, Watch};
 use crate::trace::Origins;
 use crate::{Error, Result, Settings, host};

@@ -3,9 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use fusewise_ir::{Graph, Kind, NodeId, Role, Schedule, Seconds};
-use fusewise_model::Machine;
-use smallvec::SmallVec;
+use fusewise_ir::{Kind, NodeId, Role, Seconds};
 
 use super::abroad::{Departure, Verdict, mark_lasting};
 use super::execute::Slots;
@@ -13,108 +11,14 @@ use super::process::{self, Runtime, with_runtime_once};
 use super::selection::Occasion;
 use super::snapshot::{Member, Snapshot};
 use super::tape::Ticket;
-use super::{Base, Contents, Litter, Locked, Tape, aside, fetch, library, lock, plans};
+use super::{Contents, Litter, Tape, aside, library, lock};
 use crate::device::{self, Spread};
 use crate::run::{Context, Watch};
-use crate::trace::{self, Cause, Origins};
-use crate::{Error, ErrorKind, Result, host, memory, stats};
+use crate::trace::Origins;
+use crate::{Error, Result, host, stats};
 
 /// An evaluation with a longer step or band than this goes to another thread, so that its caller can leave at any time.
 const LONGEST_UNATTENDED: Seconds = Seconds(0.06);
-
-/// Stores the current versions of these bases. A device may keep them, and may not have finished.
-pub(crate) fn force(bases: &[&Base]) -> Result<()> {
-    let state = lock();
-    let nodes: SmallVec<[_; 4]> = unstored(&state.tape, bases).collect();
-    state.force_nodes(&nodes)
-}
-
-fn unstored(tape: &Tape, bases: &[&Base]) -> impl Iterator<Item = NodeId> {
-    bases.iter().map(|base| base.node(tape)).filter(|&id| tape.node(id).kind != Kind::Stored)
-}
-
-fn demand(tickets: &[Ticket]) -> Result<()> {
-    if tickets.is_empty() {
-        return Ok(());
-    }
-    match flush(tickets, Occasion::Demand) {
-        Err(error) if error.kind() == ErrorKind::Memory => flush(tickets, Occasion::Retry),
-        outcome => outcome,
-    }
-}
-
-impl Locked {
-    /// Called before recording an operation on this many elements of these bases. In a run of tiny ones, it computes
-    /// the bases, unless they are too large to be worth storing, and releases the lock: the caller should start again.
-    pub fn pace<'a>(mut self, elements: usize, bases: impl Iterator<Item = &'a Base>) -> Result<Option<Locked>> {
-        let is_tiny = elements <= self.settings.eager_elements;
-        let recipes = self.tape.recipe_count();
-        if !self.tape.bound.has_too_many_tiny(is_tiny, recipes) {
-            return Ok(Some(self));
-        }
-        let modest = bases.filter(|base| base.bytes() as f64 <= self.machine.memory.capacity.0 / 16.0);
-        let modest: SmallVec<[_; 4]> = modest.collect();
-        let nodes: SmallVec<[_; 4]> = modest.iter().map(|base| base.node(&self.tape)).collect();
-        let _why = trace::because(Cause::TinyOperations);
-        self.force_nodes(&nodes).and_then(|()| fetch(&modest)).map(|()| None)
-    }
-
-    /// Releases the lock, and stores these nodes, each of which has a base.
-    pub fn force_nodes(mut self, nodes: &[NodeId]) -> Result<()> {
-        let is_traced = trace::is_on() && nodes.iter().any(|&id| self.tape.node(id).kind != Kind::Stored);
-        let _span = is_traced.then(trace::evaluation);
-        let mut tickets: SmallVec<[_; 4]> = SmallVec::new();
-        for &id in nodes {
-            // Once a plan is needed, the rest may as well share it.
-            if self.tape.node(id).kind != Kind::Stored && !(tickets.is_empty() && self.evaluate_directly(id)?) {
-                tickets.push(self.tape.ticket(id));
-            }
-        }
-        drop(self);
-        demand(&tickets)
-    }
-}
-
-/// Takes the state lock in order to record, first running the tape if it is full.
-pub(crate) fn relieve() -> Result<Locked> {
-    memory::check_reserve()?;
-    let mut state = lock();
-    let (recipes, limit) = (state.tape.recipe_count(), state.settings.tape_nodes);
-    if recipes == 0 || !state.tape.bound.is_due(recipes, limit) {
-        return Ok(state);
-    }
-    drop(state);
-    let outcome = {
-        let _why = trace::because(Cause::FullTape);
-        let _span = trace::evaluation();
-        flush(&[], Occasion::FullTape)
-    };
-    let mut state = lock();
-    let recipes = state.tape.recipe_count();
-    state.tape.bound.note_cut(recipes);
-    match outcome {
-        // Nobody asked for these values yet. Whoever does will hear what is wrong with them.
-        Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Internal) => Err(error),
-        _ => Ok(state),
-    }
-}
-
-/// The graph that [`force`] would plan.
-pub(crate) fn preview(bases: &[&Base]) -> Graph {
-    let mut state = lock();
-    let memory = state.machine.memory.capacity;
-    let asked: Vec<_> = unstored(&state.tape, bases).collect();
-    if asked.is_empty() {
-        return Graph::default();
-    }
-    Snapshot::take(&mut state.tape, &asked, Occasion::Demand, memory).graph(&state.tape)
-}
-
-/// The schedule that a graph would get on a machine.
-pub(crate) fn plan(graph: &Graph, machine: &Machine) -> Result<Schedule> {
-    let seed = lock().settings.planner_seed;
-    contained(|| plans::schedule(graph, machine, seed))
-}
 
 /// One try at an evaluation.
 #[derive(Clone, Copy)]
@@ -139,7 +43,7 @@ struct Leavings {
     warnings: Vec<String>,
 }
 
-fn flush(tickets: &[Ticket], occasion: Occasion) -> Result<()> {
+pub(super) fn flush(tickets: &[Ticket], occasion: Occasion) -> Result<()> {
     let mut leavings = Leavings::default();
     let outcome = host::interruptible(|| {
         let attempt = Attempt { tickets, occasion, watch: &Watch::new(), may_defer: aside::is_useful() };
@@ -192,9 +96,14 @@ fn flush_with(runtime: &mut Runtime, attempt: Attempt<'_>, spent: &mut Vec<Litte
         return Ok(Progress::Done);
     }
     let mut snapshot = Snapshot::take(&mut state.tape, &asked, occasion, machine.memory.capacity);
+    let mut sources = snapshot.members.iter().filter(|member| member.is_stored).map(|member| member.ticket.id);
+    if let Some((source, error)) = sources.find_map(|id| Some((id, state.tape.buffer(id).err()?))) {
+        // A source has no values. That must fail only what was asked for, and not whatever else would have been stored.
+        let is_worth_retrying = state.tape.shun_readers(source);
+        drop((snapshot, state));
+        return if is_worth_retrying { flush_with(runtime, attempt, spent) } else { Err(error) };
+    }
     state.tape.set_evaluating(true);
-    let mut sources = snapshot.members.iter().filter(|member| member.is_stored);
-    sources.try_for_each(|source| state.tape.buffer(source.ticket.id).map(drop))?;
     snapshot.key.push(machine.cores as isize);
     let deferred = runtime.plans.take_deferred(&snapshot.key).filter(|_| !may_defer);
     let known = deferred.or_else(|| runtime.plans.find(&snapshot.key).filter(|_| settings.planner_seed.is_none()));

@@ -11,6 +11,7 @@ mod borrowed;
 mod bound;
 mod calibration;
 mod crop;
+mod demand;
 mod direct;
 mod eager;
 mod execute;
@@ -42,8 +43,9 @@ pub(crate) use abroad::{fetch, fetch_element, place, rehearse, start_fetch, wait
 pub(crate) use base::{Base, Lender};
 pub(crate) use borrowed::evict;
 pub use calibration::{Calibration, calibration, hardware, save_calibration};
+pub(crate) use demand::{force, plan, preview, relieve};
 pub(crate) use eager::Ready;
-pub(crate) use flush::{contained, force, plan, preview, relieve};
+pub(crate) use flush::contained;
 pub(crate) use form::Operation;
 pub(crate) use immediate::{copy_now, run_now};
 pub(crate) use plane::{Plane, Strip};
@@ -69,6 +71,8 @@ pub(crate) struct State {
     pub eager: eager::Routines,
     pub products: products::SmallProducts,
     queue: queue::Queue,
+    /// How many functions are being recorded on stand-ins, by all threads.
+    sketches: usize,
     /// Why the environment's settings were refused, until they are replaced.
     refused: Option<Error>,
 }
@@ -90,6 +94,7 @@ static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
         eager: <_>::default(),
         products: <_>::default(),
         queue: <_>::default(),
+        sketches: 0,
         refused,
     })
 });
@@ -107,7 +112,11 @@ pub(crate) fn lock() -> Locked {
 /// Takes the lock, and leaves small operations waiting. No buffer may be read or written until they have been run.
 #[inline]
 pub(crate) fn lock_past_queue() -> Locked {
-    Locked(ManuallyDrop::new(STATE.lock().unwrap_or_else(PoisonError::into_inner)))
+    let mut state = Locked(ManuallyDrop::new(STATE.lock().unwrap_or_else(PoisonError::into_inner)));
+    if state.sketches > 0 {
+        state.suit_this_thread();
+    }
+    state
 }
 
 impl Deref for Locked {

@@ -108,6 +108,20 @@ fn burden(tape: &Tape, id: NodeId, burdens: &[Burden]) -> Burden {
 }
 
 impl Tape {
+    /// Keeps every recipe that depends on `source` from running unasked. Says whether that changed any.
+    pub(super) fn shun_readers(&mut self, source: NodeId) -> bool {
+        let recipes = self.recipes();
+        let (mut depends, mut has_changed) = (vec![false; recipes.len()], false);
+        for (position, &id) in recipes.iter().enumerate() {
+            let reads = |operand| operand == source || self.is_recipe(operand) && depends[self.entry(operand).position];
+            depends[position] = self.node(id).operands.iter().any(|view| reads(view.node));
+            if let Some(entry) = self.redeem(self.ticket(id)).filter(|_| depends[position]) {
+                has_changed |= !std::mem::replace(&mut entry.shunned, true);
+            }
+        }
+        has_changed
+    }
+
     /// The held recipes that must be stored before nothing pending reads `source`. Gives nothing if that would
     /// take more memory than a copy of the source, or would not be enough.
     pub fn readers_to_finish(&mut self, source: NodeId) -> Option<Vec<NodeId>> {

@@ -1,20 +1,28 @@
 //! Recording a function on arrays that have no values, in order to study its graph.
 
+use std::cell::Cell;
+use std::marker::PhantomData;
+
 use fusewise_ir::{Graph, Kind, NodeId, Role};
 use fusewise_ops::DType;
 use rustc_hash::FxHashMap;
 
 use super::{Base, Contents, State, Tape, lock};
 
-/// While one lives, every operation is recorded just as it is written, and is run only if its value is asked for.
-pub(crate) struct Sketching(());
+thread_local! {
+    static OWN_SKETCHES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// While one lives, each operation of its thread is recorded just as it is written, and is run only if its value is asked
+/// for. Other threads, and the child of their fork, go on as usual.
+pub(crate) struct Sketching(PhantomData<*const ()>);
 
 impl Sketching {
     pub fn begin() -> Sketching {
         let mut state = lock();
-        state.tape.sketches += 1;
-        state.enforce_settings();
-        Sketching(())
+        state.sketches += 1;
+        OWN_SKETCHES.set(OWN_SKETCHES.get() + 1);
+        Sketching(PhantomData)
     }
 
     /// A base with no elements behind it. Evaluating anything that reads it is an error.
@@ -28,12 +36,22 @@ impl Sketching {
 impl Drop for Sketching {
     fn drop(&mut self) {
         let mut state = lock();
-        state.tape.sketches -= 1;
-        state.enforce_settings();
+        state.sketches -= 1;
+        OWN_SKETCHES.set(OWN_SKETCHES.get() - 1);
+        state.suit_this_thread();
     }
 }
 
 impl State {
+    /// While any thread is sketching, each calls this as it takes the lock.
+    #[cold]
+    pub(super) fn suit_this_thread(&mut self) {
+        if self.tape.is_sketching != (OWN_SKETCHES.get() > 0) {
+            self.tape.is_sketching ^= true;
+            self.enforce_settings();
+        }
+    }
+
     pub(super) fn enforce_settings(&mut self) {
         self.settings = self.requested.in_force();
         if self.tape.is_sketching() {
@@ -44,10 +62,10 @@ impl State {
 
 impl Tape {
     pub fn is_sketching(&self) -> bool {
-        self.sketches > 0
+        self.is_sketching
     }
 
-    /// Whether a node was recorded as part of a sketch that is still under way.
+    /// Whether a node was recorded as part of a sketch that this thread has under way.
     pub fn is_sketched(&self, id: NodeId) -> bool {
         self.is_sketching() && self.entry(id).shunned
     }

@@ -97,8 +97,8 @@ pub(crate) struct Tape {
     /// The mask that was last used as an index, with the numbers of its true elements and their count. A statement
     /// such as `z[m] = z[m] + c[m]` uses one mask several times.
     last_mask: Option<(NodeId, Arc<Buffer>, usize)>,
-    /// How many functions are being recorded on stand-ins.
-    pub(super) sketches: usize,
+    /// Whether the thread that holds the lock is recording a function on stand-ins.
+    pub(super) is_sketching: bool,
     pub(super) bound: Bound,
     pub(super) twins: Twins,
     pub spares: Spares,
@@ -122,7 +122,7 @@ impl Tape {
         entry.node.shape = short_vector(shape);
         (entry.node.kind, entry.node.dtype, entry.contents) = (kind, dtype, contents);
         (entry.references, entry.handles, entry.serial) = (1, 0, self.serial);
-        (entry.evaluations, entry.crops, entry.shunned, entry.range) = (0, 0, self.sketches > 0, None);
+        (entry.evaluations, entry.crops, entry.shunned, entry.range) = (0, 0, self.is_sketching, None);
         entry.site = trace::site();
         entry.bytes = shape.iter().product::<usize>() as f64 * dtype.size() as f64;
         self.bound.gain_orphan(entry.orphaned_bytes());

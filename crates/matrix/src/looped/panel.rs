@@ -1,9 +1,9 @@
 //! Dense copies of the part of an operand that a block uses, for when strides cannot describe it as a matrix.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::group::Group;
+use crate::room::Room;
 
 /// Room for one thread's panels, reused from task to task.
 #[derive(Default)]
@@ -11,13 +11,9 @@ pub(crate) struct Scratch {
     pub(crate) panels: [Panel; 3],
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Line(#[allow(dead_code, reason = "reached through pointers")] [u8; 64]);
-
 #[derive(Default)]
 pub(crate) struct Panel {
-    memory: Vec<MaybeUninit<Line>>,
+    memory: Room,
     /// The offsets in the operand along the panel's three axes.
     tables: [Vec<isize>; 3],
 }
@@ -26,11 +22,10 @@ impl Panel {
     /// Stands for these ranges of an operand, with the last varying fastest. Gives the address of its elements.
     pub fn cover(&mut self, sides: [(&Group, Range<usize>); 3], operand: usize, element_size: usize) -> *mut u8 {
         let bytes = sides.iter().fold(element_size, |bytes, (_, range)| bytes * range.len());
-        self.memory.resize(bytes.div_ceil(size_of::<Line>()).max(self.memory.len()), MaybeUninit::uninit());
         for ((group, range), table) in sides.into_iter().zip(&mut self.tables) {
             group.tabulate(range, operand, table);
         }
-        self.memory.as_mut_ptr().cast()
+        self.memory.with_space_for(bytes)
     }
 
     /// Copies what it covers from the operand that starts at `origin`, or to it if `STORE`.
@@ -50,7 +45,7 @@ impl Panel {
     }
 
     unsafe fn copy<T, const STORE: bool>(&mut self, origin: *mut u8) {
-        let ([members, rows, columns], mut slot) = (&self.tables, self.memory.as_mut_ptr().cast::<T>());
+        let ([members, rows, columns], mut slot) = (&self.tables, self.memory.start::<T>());
         for member in members {
             for row in rows {
                 let start = origin.cast::<T>().wrapping_offset(member + row);

@@ -3,7 +3,6 @@
 //! A block of the operand that is loaded as vectors stays in the second-level cache, packed if need be, while the
 //! rows pass over it. The few rows of a register tile stay in the first-level cache while they cross the block.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use fusewise_ir::product::{Lanes, OUT, Registers, Tile, Tiling};
@@ -13,28 +12,10 @@ use super::kernel::{LINE_BYTES, Pass, Terms};
 use super::panels::{Packing, Panels, copy_rows, interleave_rows, is_run};
 use super::table::{Multiples, Parts, Side, Table};
 use super::vector::Real;
+use crate::room::Room;
 
 /// This many rows take each chain in turn. It is a multiple of every register tile's height.
 const ROWS_AT_ONCE: usize = 96;
-
-/// Memory that starts on a cache line.
-#[derive(Default)]
-struct Room(Vec<MaybeUninit<Line>>);
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Line(#[allow(dead_code, reason = "reached through pointers")] [u8; 64]);
-
-impl Room {
-    /// What it held is kept unless it has to grow.
-    fn with_space_for<T>(&mut self, elements: usize) -> *mut T {
-        let lines = (elements * size_of::<T>()).div_ceil(size_of::<Line>());
-        if lines > self.0.len() {
-            self.0 = vec![MaybeUninit::uninit(); lines];
-        }
-        self.0.as_mut_ptr().cast()
-    }
-}
 
 /// The offsets of the last tile that was computed. They serve the next too, if it has the same shape.
 #[derive(Default)]

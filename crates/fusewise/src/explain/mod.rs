@@ -1,5 +1,8 @@
 //! The plan for some arrays, and its time on this machine or on another, without running it.
 
+mod places;
+mod table;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,8 +10,10 @@ use fusewise_ir::{Bytes, Graph, Kind, Placement, Role, Schedule, Seconds};
 use fusewise_model::gpu::predict_kernel;
 use fusewise_model::{Device, Hardware, Link, Machine, Prediction, Tier};
 
+pub(crate) use places::Places;
+pub use places::explain_across;
+
 use crate::engine::{self, Base};
-use crate::explain_places::Places;
 use crate::{Array, Error, Result};
 
 /// What evaluating some arrays would do. Its [`Display`](fmt::Display) lists the kernels; `{:#}` adds the graph.
