@@ -151,9 +151,10 @@ def test_a_fork_waits_for_what_another_thread_is_computing():
             a = np.roll(a, 1) + np.cos(a * 0)
         threading.Thread(target=np.evaluate, args=[a]).start()
         time.sleep(0.02)
-        if os.fork() == 0:
+        child = os.fork()
+        if child == 0:
             os._exit(int(a[0] != 200))
-        assert os.wait()[1] == 0
+        assert os.waitpid(child, 0)[1] == 0
     """)
 
 

@@ -106,6 +106,7 @@ def test_workers_share_compiled_kernels(client):
         with np.settings(tier="native"):
             x = np.arange(100_000, dtype="int32")
             np.evaluate(x)
+            np.wait_for_compiles()
             np.reset_stats()
             np.evaluate((x * 77 ^ x >> 3) - (x & 1234) * x | 5)
             return np.stats()["compiles"], np.stats()["native_kernels"]

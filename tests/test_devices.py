@@ -323,9 +323,10 @@ def test_the_child_of_a_fork_has_every_array():
         warnings.simplefilter("ignore")
         x = np.array(numpy.ones(5000)) * 2.0
         np.evaluate(x)
-        if os.fork() == 0:
+        child = os.fork()
+        if child == 0:
             os._exit(int(x[0] + (x * 2.0).sum() // 1000))
-        print(os.waitstatus_to_exitcode(os.wait()[1]), x[0])
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), x[0])
     """
     assert run_script(source, FUSEWISE_DEVICE=FIRST) == "22 2.0\n"
 

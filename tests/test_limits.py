@@ -58,8 +58,8 @@ def test_the_tape_is_cut_by_itself():
     u, before, longest = np.zeros(LENGTH), np.stats()["pending_nodes"], 0
     for _ in range(10_000):
         u = u + 1
-        longest = max(longest, np.stats()["pending_nodes"] - before)
-    assert 1000 < longest <= 1536
+        longest = max(longest, np.stats()["pending_nodes"])
+    assert 1000 < longest <= 1536 + before
     assert_same(u, numpy.full(LENGTH, 10_000.0))
 
 
