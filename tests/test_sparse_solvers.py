@@ -260,6 +260,18 @@ def test_a_singular_system_with_a_solution_is_solved(method):
     assert (info, residual(matrix, x, b) < 1e-8) == (0, True)
 
 
+@pytest.mark.parametrize("kind", ["penalty", "drift", "wave"])
+def test_a_long_plateau_does_not_end_a_solve_that_would_converge(kind):
+    main = numpy.full(600, 2.0 - (2e-4 if kind == "wave" else 0))
+    main[:5] += 1e15 if kind == "penalty" else 0
+    matrix = sp.diags_array([-1.0, main, -1.0 + (2e-5 if kind == "drift" else 0)], offsets=[-1, 0, 1], shape=(600, 600))
+    inverse, b = sparse.jacobi(matrix), numpy.ones(600)
+    assert sla.cg(matrix, b, M=inverse)[1] == 0
+    solution = sparse.cg(matrix, b, M=inverse)
+    assert (solution.status, solution.iterations > 250) == ("converged", True)
+    assert residual(matrix, solution.x, b) < 1e-4
+
+
 def test_cg_names_what_is_indefinite():
     assert sparse.cg(sp.diags_array([1.0, -1.0]), [1, 1]).status == "indefinite"
     matrix = laplacian(30, 30) - 3.9 * sp.eye_array(900)

@@ -11,6 +11,10 @@ use super::{Solution, Status};
 /// The iterations without a better residual, beyond as many as the best one took, before the cause is looked for.
 const PATIENCE: usize = 200;
 
+/// A sound solve may stand still for as many iterations as there are unknowns. So only a singular operator ends one
+/// before twice that many, or this many.
+const LONGEST_PLATEAU: usize = 5000;
+
 /// A status, with the words for its cause.
 pub(super) type Ending = (Status, &'static str);
 
@@ -58,7 +62,8 @@ impl<'a> Watch<'a> {
             Some(DIVERGED)
         } else if self.iterations >= self.next_look {
             self.next_look = 2 * self.iterations;
-            self.cause(&guess.x, None)?
+            let is_overdue = self.iterations >= LONGEST_PLATEAU.min(2 * guess.x.size());
+            self.cause(&guess.x, None)?.filter(|&cause| is_overdue || cause == SINGULAR)
         } else {
             None
         })
@@ -71,7 +76,10 @@ impl<'a> Watch<'a> {
         let gain = |vector: &Array| Ok::<_, fusewise::Error>(norm(&system.product(vector)?)? / norm(vector)?);
         let noise = Array::iota(x.size())?.astype(DType::Float64)?.square()?.cos()?.astype(system.dtype)?;
         let typical = gain(&noise)?;
-        let is_singular = gain(x)? <= 16.0 * system.epsilon * typical
+        // A few huge rows, such as a penalty's, make any smooth solution look null beside a typical vector. Unless the
+        // method is stuck, the measure is a vector that is large and small where the solution is.
+        let measure = if stuck.is_some() { typical } else { gain(&(x * &noise)?)? };
+        let is_singular = gain(x)? <= 16.0 * system.epsilon * measure
             || stuck.map(gain).transpose()?.is_some_and(|gain| gain <= system.epsilon.cbrt() * typical);
         if is_singular && typical.is_finite() {
             return Ok(Some(SINGULAR));
