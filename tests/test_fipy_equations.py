@@ -8,6 +8,7 @@ import pytest
 from fipy import DiffusionTerm, ImplicitSourceTerm, TransientTerm
 from fipy_twins import MESHES, assert_as_stock, field, installed
 
+import fusewise
 from benchmarks import fipy_problems
 
 pytestmark = pytest.mark.usefixtures("eager_or_recorded")
@@ -78,6 +79,31 @@ def test_other_terms(name, term):
             if is_constrained:
                 u.constrain(1.0, u.mesh.exteriorFaces)
             yield from steps(TransientTerm(-1.0) + term(u.mesh), u, dt=1e-3)
+
+    assert_as_stock(program, 1e-9)
+
+
+def test_a_small_problem_of_convection_rounds_exactly_as_in_stock_fipy():
+    def program():
+        u = field(fipy.Grid1D(nx=50))
+        for scheme in (fipy.PowerLawConvectionTerm, fipy.UpwindConvectionTerm):
+            equation = TransientTerm() == DiffusionTerm(u) + scheme(u.faceGrad)
+            for _ in range(3):
+                equation.solve(u, dt=1.0)
+                yield u
+
+    with fusewise.settings(eager_elements=1000):
+        assert_as_stock(program, 0)
+
+
+def test_a_source_that_is_set_between_steps_spoils_no_kept_matrix():
+    def program():
+        u = field(MESHES["square"]())
+        rate = field(u.mesh)
+        equation = DiffusionTerm() == ImplicitSourceTerm(rate) + u * rate
+        for value in (1.0, 1.0, 2.0, 3.0, 1.0, 1.0):
+            rate.value = value
+            yield from steps(equation, u, 1)
 
     assert_as_stock(program, 1e-9)
 

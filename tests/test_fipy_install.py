@@ -98,6 +98,22 @@ def test_fusewise_run_installs_when_a_script_imports_fipy(tmp_path, capsys):
     assert ours.stdout == stock.replace("False", "True"), ours.stderr
 
 
+def test_fusewise_arrays_mean_to_fipy_what_ndarrays_do():
+    def program():
+        np = fusewise if fusewise.fipy.is_installed() else numpy
+        u, shared = field(fipy.Grid2D(nx=3, ny=3)), np.ones(3)
+        yield u(np.array([[1.0, 2.0], [1.2, 2.3]]), order=1)
+        yield from (fipy.numerix.dot(np.ones((2, 9)), u.grad), fipy.tools.dot(np.eye(2), a2=np.ones((2, 2))))
+        yield fipy.numerix.take(np.arange(4), [1, 2])
+        corners, sides = np.array([[0.0, 1, 0], [0, 0, 1]]), np.array([[0, 1, 2], [1, 2, 0]])
+        yield fipy.meshes.mesh2D.Mesh2D(corners, sides, np.array([[0], [1], [2]])).cellVolumes
+        variable = fipy.Variable(shared)
+        shared[:] = 3
+        yield variable
+
+    assert_as_stock(program)
+
+
 def test_fipy_is_imported_only_by_install():
     source = "import sys, fusewise; assert 'fipy' not in sys.modules; fusewise.fipy.install(); import fipy"
     child = run_python("-c", f"{source}; print(fipy.LinearLUSolver()._matrixClass.__module__)")

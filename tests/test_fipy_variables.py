@@ -139,6 +139,35 @@ def test_a_scripts_own_variable_sees_ndarrays_and_may_fail():
     assert_as_stock(program)
 
 
+def test_a_scripts_own_variable_may_write_to_an_operand_that_was_already_read():
+    class Meddling(fipy.CellVariable):
+        def __init__(self, source):
+            super().__init__(mesh=source.mesh)
+            self.source = self._requires(source)
+
+        def _calcValue(self):
+            self.source.value[:] += 1
+            return self.source.value.copy()
+
+    def program():
+        a = field(fipy.Grid1D(nx=40_000))
+        tree = (a * 3 + Meddling(a)) + (a * 2 + 1)
+        for _ in range(2):
+            a.value = numpy.random.rand(40_000)
+            yield tree
+
+    assert_as_stock(program)
+
+
+def test_an_empty_mask_stays_boolean_under_a_logical_operator():
+    def program():
+        u = field(MESHES["square"]())
+        is_free = ~(u.faceValue.constraintMask * (u.faceValue > 1))
+        yield (is_free * u.faceGrad).divergence
+
+    assert_as_stock(program)
+
+
 def grow(mesh):
     if "_scaledCellVolumes" in vars(mesh):
         mesh.cellVolumes[0] *= 3
@@ -200,11 +229,11 @@ def test_a_mesh_that_is_dropped_is_freed():
         assert mesh() is None
 
 
-def test_a_tree_on_a_large_mesh_is_one_copy_and_one_kernel():
+def test_a_tree_on_a_large_mesh_is_one_kernel_and_no_copy():
     with installed():
         a = field(fipy.Grid1D(nx=50_000))
         tree = numpy.tanh(a * a + 1) / (2 - a) ** 2
         fusewise.reset_stats()
         value = tree.value
-    assert (fusewise.stats()["kernels"], fusewise.stats()["fallbacks"]) == (2, 0)
+    assert (fusewise.stats()["kernels"], fusewise.stats()["fallbacks"]) == (1, 0)
     numpy.testing.assert_allclose(value, tree.value, rtol=1e-14)

@@ -13,6 +13,7 @@ import doctest
 import importlib.metadata
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -139,6 +140,8 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {min(unknown)!r}")
+    if "examples" in (arguments.suites or SUITES) and not shutil.which("gmsh"):
+        parser.error("gmsh is not installed, and FiPy would pass its examples on unstructured meshes by skipping them")
     version = importlib.metadata.version("fipy")
     folder = arguments.folder.resolve() / version
     folder.mkdir(parents=True, exist_ok=True)

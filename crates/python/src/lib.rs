@@ -30,6 +30,7 @@ mod operators;
 mod pickling;
 mod profiling;
 mod protocols;
+mod reading;
 mod rows;
 mod scalar;
 mod scan;
@@ -73,6 +74,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<scalar::LazyScalar>()?;
     module.add_class::<function::Function>()?;
     module.add_class::<explanation::Explanation>()?;
+    module.add_class::<reading::Reading>()?;
     module.add_class::<stencil::StencilObject>()?;
     module.add_class::<stencil::HaloObject>()?;
     module.add_class::<model::StudyObject>()?;

@@ -39,7 +39,11 @@ def _has_imported_fipy(importer: Mapping[str, object] | None) -> bool:
     """Not while FiPy's modules or ours are importing one another. A script's own `fipy.py` is not FiPy."""
     is_inner = str((importer or {}).get("__name__")).partition(".")[0] in ("fipy", "fusewise")
     fipy = sys.modules.get("fipy")
-    return not is_inner and hasattr(fipy, "TransientTerm") and hasattr(fipy, "__version__")
+    if is_inner or not hasattr(fipy, "TransientTerm") or not hasattr(fipy, "__version__"):
+        return False
+    # FiPy ends by importing itself with no globals, perhaps on behalf of one of our modules.
+    ours = [module for name, module in sys.modules.copy().items() if name.startswith("fusewise.fipy.")]
+    return not any(getattr(module.__spec__, "_initializing", False) for module in ours)
 
 
 def redirect(repeat_in_child: Callable[[], object] | None = None) -> None:

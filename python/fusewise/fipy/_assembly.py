@@ -115,19 +115,29 @@ class _Assembler:
         columns = [positions.columns + first if first else positions.columns for positions, _, first in places]
         self._pattern, self.triplets = sparse.Pattern(rows, columns, shape), sum(map(len, rows))
         self._room = min(max(_MOST_KEPT_TRIPLETS // (self.triplets + 1), 1), _MOST_KEPT_MATRICES)
-        self._latest: list[tuple[list[Values], Assembled]] = []
+        self._latest: list[_Entry] = []
 
-    def assemble(self, values: list[Values]) -> "Assembled":
+    def assemble(self, values: list[Values], owner: int) -> "Assembled":
         # Threads may share a mesh, so the list is replaced and never changed.
-        entry = next((entry for entry in self._latest if all(map(_are_equal, values, entry[0]))), None)
-        self._latest = [other for other in self._latest if other is not entry][: self._room - 1]
-        entry = entry or (values, Assembled(self._pattern.assemble(values), self._pattern))
-        self._latest = [entry, *self._latest]
-        return entry[1]
+        likeliest = sorted(self._latest, key=lambda known: known.owner != owner)
+        entry = next((known for known in likeliest if _are_equal(values, known.values)), None)
+        others = [known for known in self._latest if known is not entry and (known.is_reused or known.owner != owner)]
+        self._latest = others[: self._room - 1]
+        assembled = entry.assembled if entry else Assembled(self._pattern.assemble(values), self._pattern)
+        self._latest = [_Entry(entry.values if entry else values, assembled, owner, bool(entry)), *self._latest]
+        return assembled
 
 
-def _are_equal(values: Values, others: Values) -> bool:
-    return values is others or bool((values == others).all())
+class _Entry(NamedTuple):
+    values: list[Values]
+    assembled: "Assembled"
+    owner: int
+    """Stands for the term that last asked for it, whose next matrix takes its place unless it `is_reused`."""
+    is_reused: bool
+
+
+def _are_equal(values: list[Values], others: list[Values]) -> bool:
+    return all(part is other or bool((part == other).all()) for part, other in zip(values, others, strict=True))
 
 
 @dataclass(eq=False)
@@ -139,14 +149,14 @@ class Assembled:
     """The values of its product with each matrix that has stood on its right."""
 
 
-def assemble(mesh: Any, shape: tuple[int, int], parts: Mapping[Place, Values]) -> Assembled:
+def assemble(mesh: Any, shape: tuple[int, int], parts: Mapping[Place, Values], owner: int) -> Assembled:
     parts = parts or {Place(diagonal(mesh, 0)): numpy.zeros(0)}
     recent, key = _recent_for(mesh), (shape, tuple(parts))
     assembler: _Assembler | None = recent.get(key)
     if assembler is None:
         assembler = _Assembler(*key)
         recent.put(key, assembler, assembler.triplets)
-    return assembler.assemble(list(parts.values()))
+    return assembler.assemble(list(parts.values()), owner)
 
 
 def multiply(mesh: Any, left: Assembled, right: Assembled) -> dict[Place, Values]:

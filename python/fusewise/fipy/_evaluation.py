@@ -12,6 +12,7 @@ import numpy
 from fipy.variables.variable import Variable
 
 import fusewise
+from fusewise import _core
 from fusewise.fipy._arrays import Values, is_lazy
 
 Formula = Callable[["Evaluation", Any], Any]
@@ -47,10 +48,11 @@ class Evaluation:
         self.root = root
         """The Variable whose value goes straight back to FiPy, if there is one."""
         self.is_summing = False
-        """Whether values only feed a sum over faces, to which their dtype is all one."""
+        """Whether values reach a sum over faces by arithmetic alone, to which their dtype is all one."""
         self.vanishing: dict[Any, bool] = {}
         self._unstored: dict[int, tuple[Any, Values]] = {}
-        self._copies: dict[int, tuple[Any, Values]] = {}
+        self._borrowed: dict[int, tuple[Any, Values]] = {}
+        self._reading: _core.Reading | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -62,6 +64,8 @@ class Evaluation:
         finally:
             for variable, _ in self._unstored.values():
                 variable._markStale()
+            self._unstored.clear()
+            self._give_back()
 
     def value(self, variable: Any) -> Any:
         """What `variable.value` is, perhaps lazily."""
@@ -70,11 +74,10 @@ class Evaluation:
         due = is_due(variable)
         formula = self._formula_of(variable) if due else None
         if formula is None:
-            # Code that is not ours may read any Variable.
-            if self._unstored and (
+            if (self._unstored or self._borrowed) and (
                 variable.constraints or (due and type(variable)._calcValue is not Variable._calcValue)
             ):
-                self.store()
+                self._make_way()
             return variable.value
 
         self._unstored.pop(id(variable), None)
@@ -82,7 +85,7 @@ class Evaluation:
         result = formula(self, variable)
         self.is_summing = was_summing
         if result is NotImplemented:
-            self.store()
+            self._make_way()
             return stock_value(variable)
         is_kept = variable._isCached()
         if is_kept and not is_lazy(result):
@@ -93,24 +96,35 @@ class Evaluation:
                 self._unstored[id(variable)] = variable, result
         variable._markFresh()
         if variable.constraints:
-            self.store()
+            self._make_way()
             return stock_value(variable)
         return result
 
     def lazy(self, values: Values) -> Values:
-        """As one of our arrays. An ndarray is copied once for each evaluation, since FiPy may write to it later."""
+        """As one of our arrays. An ndarray is read in place, until code that is not ours may write to it."""
         if type(values) is not numpy.ndarray or values.ndim == 0:
             return values
-        if id(values) not in self._copies:
-            self._copies[id(values)] = values, fusewise.array(values)
-        return self._copies[id(values)][1]
+        if id(values) not in self._borrowed:
+            self._reading, view = self._reading or _core.Reading(), values.view()
+            view.flags.writeable = False
+            ours = self._reading.borrow(view)
+            self._borrowed[id(values)] = values, fusewise.array(values) if ours is None else ours
+        return self._borrowed[id(values)][1]
+
+    def _give_back(self) -> None:
+        self._borrowed.clear()
+        if self._reading is not None:
+            self._reading.end()
+
+    def _make_way(self) -> None:
+        """For code that is not ours, which may read any Variable or write to it."""
+        self.store()
+        self._give_back()
 
     def store(self, *others: Any) -> None:
         """Computes the values that Variables keep, together with any others."""
         lazy = [values for values in (*others, *(values for _, values in self._unstored.values())) if is_lazy(values)]
         if lazy:
-            # Whatever runs next may write to the originals.
-            self._copies.clear()
             fusewise.evaluate(*lazy)
         for variable, values in self._unstored.values():
             variable._value = numpy.asarray(values)

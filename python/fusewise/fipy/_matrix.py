@@ -62,7 +62,7 @@ class MeshMatrix(_ScipyMeshMatrix):
 
     def _assemble(self) -> Assembled:
         if self._assembled is None:
-            self._assembled = assemble(self.mesh, self._shape, self._parts)
+            self._assembled = assemble(self.mesh, self._shape, self._parts, id(self))
         return self._assembled
 
     def add_to_block(self, positions: Positions, values: Values) -> None:

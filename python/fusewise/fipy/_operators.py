@@ -13,6 +13,9 @@ _METHODS = "add sub rsub mul mod pow rpow truediv rtruediv neg abs invert lt le 
 _ELEMENTWISE = frozenset({"ufunc", *(f"Variable.__{method}__" for method in _METHODS.split())})
 _INDEXING, _SUM, _DOT = "Variable.__getitem__", "Variable.sum", "MeshVariable.__dot"
 _PRODUCT, _QUOTIENT, _UNION = "Variable.__mul__", "Variable.__truediv__", "Variable.__or__"
+_ARITHMETIC = frozenset(
+    {_INDEXING, _SUM, _DOT, *(f"Variable.__{method}__" for method in ("add", "sub", "rsub", "mul", "truediv", "neg"))}
+)
 _BASIC_INDICES = (int, slice, type(None), type(Ellipsis))
 
 
@@ -44,6 +47,7 @@ def operate(evaluation: Evaluation, variable: Any) -> Any:
     function, origin = variable.op, _origin(variable.op)
     if origin == _PRODUCT and evaluation.is_summing and vanishes(evaluation, variable):
         return numpy.broadcast_to(0.0, variable.shape)
+    evaluation.is_summing &= origin in _ARITHMETIC
     operands: list[Any] = []
     for operand in reversed(variable.var):
         operands.insert(0, evaluation.value(operand) if isinstance(operand, Variable) else operand)

@@ -13,7 +13,7 @@ Replacement = tuple[Any, str, Any]
 TESTED_VERSIONS = ("4.0.3",)
 
 # Each lists its own `REPLACEMENTS`, and takes note of the originals as it is imported.
-_MODULES = ("_grids", "_variables", "_terms", "_constraints", "_solvers", "_factors")
+_MODULES = ("_intake", "_grids", "_variables", "_terms", "_constraints", "_solvers", "_factors")
 
 _ABSENT = object()
 _lock = threading.RLock()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-from fusewise.fipy._arrays import Values, is_double, is_large
+from fusewise.fipy._arrays import Values, is_double, is_large, unmasked
 from fusewise.fipy._evaluation import Evaluation, Formula
 
 _SMALLEST_EXPONENTIAL, _LARGEST_EXPONENTIAL = 1e-3, 101.0
@@ -13,10 +13,12 @@ _SMALLEST_EXPONENTIAL, _LARGEST_EXPONENTIAL = 1e-3, 101.0
 
 def _scheme(share: Callable[[Values, Any], Values]) -> Formula:
     def formula(evaluation: Evaluation, variable: Any) -> Any:
-        peclet = evaluation.value(variable.P)
-        if not is_double(peclet) or not is_large(peclet.size):
+        peclet = unmasked(evaluation.value(variable.P))
+        if not is_double(peclet):
             return NotImplemented
-        return share(evaluation.lazy(peclet), variable)
+        # Each range's formula is evaluated outside it too.
+        with numpy.errstate(all="ignore"):
+            return share(evaluation.lazy(peclet) if is_large(peclet.size) else peclet, variable)
 
     return formula
 

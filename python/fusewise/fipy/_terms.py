@@ -11,8 +11,12 @@ from fipy.matrices.scipyMatrix import _ScipyMeshMatrix
 from fipy.terms.abstractDiffusionTerm import _AbstractDiffusionTerm
 from fipy.terms.binaryTerm import _BinaryTerm
 from fipy.terms.cellTerm import CellTerm
+from fipy.terms.explicitSourceTerm import _ExplicitSourceTerm
 from fipy.terms.faceTerm import FaceTerm
+from fipy.terms.implicitSourceTerm import ImplicitSourceTerm
 from fipy.terms.term import Term
+from fipy.terms.transientTerm import TransientTerm
+from fipy.terms.unaryTerm import _UnaryTerm
 from fipy.tools import vector
 
 from fusewise.fipy._arrays import Values, is_double, is_plain, unmasked
@@ -29,10 +33,18 @@ _stock_sum_matrix = _BinaryTerm._getMatrix
 _stock_diffusion = _AbstractDiffusionTerm._getCoefficientMatrix
 _stock_convection = FaceTerm._buildMatrix
 _stock_cell_term = CellTerm._buildMatrixNoInline_
+_stock_block_indices = _UnaryTerm._reshapeIDs
 _stock_put_add = vector.putAdd
 
 # By the side of a face that gives the row, and the side that gives the column.
 _CORNERS = {(0, 0): "cell 1 diag", (0, 1): "cell 1 offdiag", (1, 0): "cell 2 offdiag", (1, 1): "cell 2 diag"}
+
+# The vectors that each kind of term does not multiply by zero.
+_WEIGHTED = {
+    TransientTerm._getWeight: ("old value", "new value"),
+    ImplicitSourceTerm._getWeight: ("b vector", "diagonal"),
+    _ExplicitSourceTerm._getWeight: ("b vector",),
+}
 
 
 def _is_left_over(matrix: Any, kind: type) -> bool:
@@ -142,19 +154,37 @@ def _convection(
     return var, matrix, b
 
 
+def _cell_parts(evaluation: Evaluation, term: Any, old: Any, dt: float, vectors: dict[str, Any]) -> list[Values] | None:
+    """What a term adds to the right-hand side, and then to the diagonal if it adds anything there."""
+    is_usual = vectors is term.coeffVectors and type(term)._calcCoeffVectors_ is CellTerm._calcCoeffVectors_
+    names = _WEIGHTED.get(type(term)._getWeight) if is_usual else None
+    if names is None or not is_plain(old._value):
+        return None
+    is_transient = "old value" in names
+    variables = [old] * is_transient + [vectors[name] for name in names]
+    lines = _lines(evaluation, variables, old.mesh, old.mesh.numberOfCells)
+    if lines and is_transient:
+        return [lines[0] * lines[1] / dt, lines[2] / dt]
+    # A Variable may keep the very array.
+    return lines and [lines[0], *(line.copy() for line in lines[1:])]
+
+
 def _cell_term(term: Any, L: Any, oldArray: Any, b: Any, dt: float, coeffVectors: dict[str, Any]) -> None:
     if _suits(L, oldArray):
-        mesh = oldArray.mesh
-        variables = [oldArray, *(coeffVectors[name] for name in ("old value", "b vector", "new value", "diagonal"))]
         with evaluating() as evaluation:
-            if lines := _lines(evaluation, variables, mesh, mesh.numberOfCells):
-                old, old_weight, source, new_weight, rate = lines
-                known, unknown = old * old_weight / dt + source, new_weight / dt + rate
-                evaluation.store(known, unknown)
-                b += numpy.asarray(known)
-                L.add_to_block(diagonal(mesh, mesh.numberOfCells), unknown)
+            if lines := _cell_parts(evaluation, term, oldArray, dt, coeffVectors):
+                evaluation.store(*lines)
+                b += numpy.asarray(lines[0])
+                for line in lines[1:]:
+                    L.add_to_block(diagonal(L.mesh, len(b)), line)
                 return
     _stock_cell_term(term, L, oldArray, b, dt, coeffVectors)
+
+
+def _block_indices(term: Any, var: Any, ids: Any) -> Any:
+    """A scalar field has one block, and its callers only read these."""
+    is_line = type(ids) is numpy.ndarray and ids.ndim == 1
+    return ids[None, None] if is_line and term._vectorSize(var) == 1 else _stock_block_indices(term, var, ids)
 
 
 def _put_add(target: Any, ids: Any, additionVector: Any) -> None:
@@ -173,5 +203,6 @@ REPLACEMENTS: list[Replacement] = [
     (_AbstractDiffusionTerm, "_getCoefficientMatrix", _diffusion),
     (FaceTerm, "_buildMatrix", _convection),
     (CellTerm, "_buildMatrixNoInline_", _cell_term),
+    (_UnaryTerm, "_reshapeIDs", _block_indices),
     (vector, "putAdd", _put_add),
 ]

@@ -8,6 +8,7 @@ from fipy.terms.exponentialConvectionTerm import _ExponentialConvectionTermAlpha
 from fipy.terms.powerLawConvectionTerm import _PowerLawConvectionTermAlpha
 from fipy.variables.addOverFacesVariable import _AddOverFacesVariable
 from fipy.variables.arithmeticCellToFaceVariable import _ArithmeticCellToFaceVariable
+from fipy.variables.constant import _Constant
 from fipy.variables.faceGradVariable import _FaceGradVariable
 from fipy.variables.gaussCellGradVariable import _GaussCellGradVariable
 from fipy.variables.harmonicCellToFaceVariable import _HarmonicCellToFaceVariable
@@ -17,6 +18,7 @@ from fipy.variables.variable import Variable
 from fusewise.fipy import _schemes, _stencils
 from fusewise.fipy._arrays import is_lazy
 from fusewise.fipy._evaluation import Evaluation, Formula, is_due, stock_value
+from fusewise.fipy._geometry import GRIDS
 from fusewise.fipy._operators import is_operator, operate
 from fusewise.fipy._patching import Replacement
 
@@ -60,10 +62,12 @@ def _value(variable: Any) -> Any:
 
 
 def _local_value(variable: Any, value: Any) -> Any:
-    """FiPy would build three classes in order to index the array."""
-    if type(value) is numpy.ndarray and value.size and value.shape[-1:] == (variable._globalNumberOfElements,):
-        return value.take(variable._globalOverlappingIDs, axis=-1)
-    return _stock_local_value(variable, value)
+    """FiPy would build three classes in order to index the array. Its callers copy what they are given."""
+    given = value._value if type(value) is _Constant and not value.constraints else value
+    if type(given) is not numpy.ndarray or not given.size or given.shape[-1:] != (variable._globalNumberOfElements,):
+        return _stock_local_value(variable, value)
+    is_whole = type(variable.mesh) in GRIDS and variable.mesh.communicator.Nproc == 1
+    return given if is_whole else given.take(variable._globalOverlappingIDs, axis=-1)
 
 
 REPLACEMENTS: list[Replacement] = [
