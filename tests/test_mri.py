@@ -168,6 +168,21 @@ def test_a_frequency_offset_moves_the_slice_up_the_gradient():
     assert z @ profile / profile.sum() == pytest.approx(0.006, abs=3e-4)
 
 
+def test_a_block_may_end_at_the_last_sample_of_a_coarse_pulse(tmp_path):
+    whole, short = pp.Sequence(), pp.Sequence()
+    whole.add_block(pp.make_gauss_pulse(1.0, duration=2e-3, dwell=2e-5, freq_offset=2000))
+    short.add_block(whole.get_block(1).rf)
+    short.add_block(pp.make_delay(1e-5))
+    short.write(tmp_path / "short.seq")
+    spins, read = mri.Phantom(off_resonance=[12_000, 13_000]), mri.Sequence.read(tmp_path / "short.seq")
+    for sequence in (mri.Sequence.from_pypulseq(short), read, pickle.loads(pickle.dumps(read))):
+        assert sequence.duration == 2e-3
+        assert_allclose(mri.run(sequence, spins).mxy, mri.run(whole, spins).mxy, atol=1e-3)
+    short.block_durations[1] -= 1e-5
+    with pytest.raises(ValueError, match=r"it lasts 1\.98 ms, but its events take 2 ms"):
+        mri.Sequence.from_pypulseq(short)
+
+
 def test_a_pypulseq_label_is_skipped_with_a_warning():
     sequence = pp.Sequence()
     sequence.add_block(pp.make_label("LIN", "SET", 1), pp.make_adc(4, dwell=1e-5))
@@ -245,6 +260,18 @@ def test_the_head_is_spread_across_a_spoiler():
     assert flat < found - 0.05
 
 
+def test_a_head_that_would_take_too_long_has_fewer_points_across_a_spoiler_and_says_so():
+    sequence, pulse = pp.Sequence(), pp.make_sinc_pulse(0.2, duration=0.1)
+    across, spoiler = pp.make_trapezoid("x", area=1000, duration=2e-3), pp.make_trapezoid("z", area=1000)
+    for _ in range(2):
+        sequence.add_block(pulse)
+        sequence.add_block(across, pp.make_trapezoid("y", area=1000, duration=2e-3), pp.make_adc(8, duration=2e-3))
+        sequence.add_block(pp.scale_grad(across, -1), pp.make_trapezoid("y", area=-1000, duration=2e-3), spoiler)
+    sequence.set_definition("FOV", [0.15, 0.15, 0.005])
+    with pytest.warns(UserWarning, match="the head has 3 of the 40 points"):
+        assert_allclose(numpy.unique(mri.Phantom.head_for(sequence).z.round(9)), [-1 / 3000, 0, 1 / 3000], atol=1e-9)
+
+
 def test_a_sequence_with_no_image_says_so():
     result = mri.run(mri.Sequence.slice_selection(), mri.Phantom())
     assert result.images is None
@@ -259,6 +286,8 @@ def test_an_image_can_be_framed_otherwise():
     result = mri.run(mri.Sequence.epi(matrix=16), mri.Phantom(x=0.03, y=-0.06))
     image = abs(result.framed(field_of_view=(0.12, 0.24), matrix=(24, 8)).images[0])
     assert (image.shape, divmod(image.argmax(), 24)) == ((8, 24), (4 - 2, 12 + 6))
+    with pytest.raises(ValueError, match=r"field_of_view is \(0.24, 0.24, 0.005\), but must be one figure or"):
+        mri.reconstruct(result.sequence, result.signal, field_of_view=result.sequence.field_of_view)
 
 
 @needs_public_files

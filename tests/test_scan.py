@@ -207,6 +207,8 @@ def leak():
         (lambda s, x: (s + "one", None), TypeError, "takes numbers and plain arrays"),
         (lambda s, x: (s & s, None), TypeError, "bitwise_and"),
         (lambda s, x: ((s, s), None), TypeError, r"form \(array, array\), in place of array"),
+        (lambda s, x: (s, [s, x]), TypeError, "Put several parts in a tuple"),
+        (lambda s, x: ((*s,), None), TypeError, "Put several parts in a tuple"),
         (lambda s, x: s, TypeError, "must return a pair"),
         (lambda s, x: (s + leak(), None), ValueError, "outside the step that made it"),
         (lambda s, x: (leak() + 1, None), ValueError, "outside the step that made it"),

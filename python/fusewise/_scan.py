@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 import fusewise
 from fusewise import _core
-from fusewise._traced import Reduced, Traced
+from fusewise._traced import Reduced, Traced, not_a_list
 
 _Step = Callable[[Any, Any], tuple[Any, Any]]
 _Schedule = Literal["blocks", "threads"] | None
@@ -48,6 +48,8 @@ def _symbol(trace: _core.StepTrace, value: Any, like: Traced | None = None) -> _
         value.misused()
     if isinstance(value, Traced):
         return value.symbol
+    if isinstance(value, list) and any(isinstance(item, Traced | Reduced) for item in value):
+        not_a_list()
     if like is not None and type(value) in (bool, int, float, complex):
         return trace.convert(value, numpy.result_type(like.dtype, value))
     array = fusewise.asarray(value)

@@ -40,6 +40,10 @@ def _unknown(*_: object, **__: object) -> NoReturn:
     )
 
 
+def not_a_list(*_: object) -> NoReturn:
+    raise TypeError("scan: a list is one array, which a step cannot take apart or build. Put several parts in a tuple")
+
+
 class Reduced(NDArrayOperatorsMixin):
     """A reduction over all the elements. It is known only once the step has ended, so it can only be an output."""
 
@@ -98,6 +102,7 @@ class Traced(NDArrayOperatorsMixin):
         return Traced.intercept(function, arguments, options)
 
     __bool__ = __int__ = __float__ = __complex__ = __index__ = __array__ = item = tolist = _unknown
+    __iter__ = not_a_list
 
     def __getitem__(self, _: object) -> NoReturn:
         _refuse("indexing")

@@ -46,7 +46,7 @@ fn input<'a>(object: &'a Object<'_>) -> Attempt<Input<'a>> {
     Input::new(object).map_err(|miss| match miss.is_for_numpy() {
         true => Miss::Python(PyTypeError::new_err(format!(
             "a scan takes numbers and plain arrays of bools, integers, float32, float64, complex64 or complex128, not {}",
-            object.getattr("dtype").map_or_else(|_| object.get_type().to_string(), |dtype| format!("{dtype}"))
+            object.get_type().to_string() + &object.getattr("dtype").map(|it| format!(" of {it}")).unwrap_or_default()
         ))),
         false => miss,
     })

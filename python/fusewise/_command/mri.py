@@ -41,7 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
     except OSError as error:
         _complain(f"{error.filename}: {error.strerror}" if error.filename else error)
         return 2
-    except (ImportError, MemoryError, RuntimeError, ValueError) as error:
+    except (ImportError, MemoryError, OverflowError, RuntimeError, ValueError) as error:
         _complain(error)
         return 2
     except KeyboardInterrupt:

@@ -20,6 +20,9 @@ _PICKLE_VERSION = 1
 
 
 def frame(sequence: Sequence, field_of_view: FieldOfView = None, matrix: Matrix = None) -> _core.MriTrajectory:
+    for name, given in (("field_of_view", field_of_view), ("matrix", matrix)):
+        if given is not None and numpy.shape(given) not in ((), (1,), (2,)):
+            raise ValueError(f"{name} is {given}, but must be one figure or (x, y)")
     sides = [None if it is None else numpy.broadcast_to(it, 2).tolist() for it in (field_of_view, matrix)]
     return _core.MriTrajectory(sequence._native, *sides)
 

@@ -128,6 +128,7 @@ pub fn explain(sequence: &Sequence, phantom: &Phantom, options: &Options<'_>) ->
         .find(|bid| bid.schedule == schedule)
     {
         Some(bid) => Ok(bid.seconds * whole),
+        None if phantom.is_empty() || pieces.first.is_empty() => Err("there is nothing to simulate".to_owned()),
         None if options.schedule.is_some() => Err("another was asked for".to_owned()),
         None if schedule == Schedule::Tree => Err("there are spins enough to work on side by side".to_owned()),
         None if schedule == Schedule::Threads => Err("no device in use would be quicker than the CPU".to_owned()),

@@ -58,8 +58,13 @@ impl Block {
         Block { rotation: Some(rotation.into()), ..self }
     }
 
-    /// Gives it this duration, within which its events must end.
-    pub fn lasting(self, duration: Time) -> Result<Block> {
+    /// Gives it this duration, within which its events must end. A pulse's last sample may be cut short at its centre,
+    /// which is where PyPulseq takes a pulse on a coarse raster to end once it has stored it.
+    pub fn lasting(mut self, duration: Time) -> Result<Block> {
+        if self.pulse.as_ref().is_some_and(|pulse| (pulse.earliest_end()..pulse.end()).contains(&duration)) {
+            let ends = self.gradients.iter().flatten().map(|gradient| gradient.end());
+            self.duration = ends.chain(self.adc.as_ref().map(|adc| adc.end())).fold(duration, Time::max);
+        }
         ensure!(self.duration <= duration + OVERRUN, "it lasts {duration}, but its events take {}", self.duration);
         Ok(Block { duration: self.duration.max(duration), ..self })
     }

@@ -159,6 +159,14 @@ impl Pulse {
         self.delay + self.waveform.end()
     }
 
+    /// The centre of its last sample, if it is a shape whose samples are held.
+    pub(super) fn earliest_end(&self) -> Time {
+        match self.waveform.corners[..] {
+            [.., a, b, c] if self.waveform.is_held => self.end() - (b.0 - a.0).min(c.0 - b.0).halves(1),
+            _ => self.end(),
+        }
+    }
+
     pub(super) fn start(&self) -> Time {
         self.delay + self.waveform.start()
     }

@@ -103,8 +103,8 @@ impl<'a> Playing<'a> {
         let now = self.coils.now();
         if let Some(Transmitter { pulse, next, .. }) = &mut self.transmitter {
             *next = pulse.waveform.next_corner(*next, pulse.delay, now);
-            if *next == pulse.waveform.corners.len() {
-                let precession = pulse.turn_over(pulse.end() - pulse.start());
+            if *next == pulse.waveform.corners.len() || now == self.block.duration {
+                let precession = pulse.turn_over(now - pulse.start());
                 self.transmitter = None;
                 return Some(Stretch { precession, ..Stretch::default() });
             }

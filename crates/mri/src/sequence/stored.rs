@@ -198,12 +198,12 @@ impl Reader<'_> {
     }
 
     fn block(&mut self) -> Result<Block> {
-        let mut block = Block::delay(self.time()?);
+        let (duration, mut block) = (self.time()?, Block::new());
         block = self.shared(Reader::pulse)?.into_iter().fold(block, Block::pulse);
         for axis in Axis::ALL {
             block = self.shared(Reader::gradient)?.into_iter().fold(block, |block, it| block.gradient(axis, it));
         }
         block = self.shared(Reader::adc)?.into_iter().fold(block, Block::adc);
-        Ok(self.shared(Reader::rotation)?.into_iter().fold(block, Block::rotated))
+        self.shared(Reader::rotation)?.into_iter().fold(block, Block::rotated).lasting(duration)
     }
 }
