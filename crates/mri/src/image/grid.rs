@@ -8,8 +8,7 @@ use num_complex::Complex64;
 
 use crate::Result;
 
-/// The kernel's width in cells. With the shape below, aliases are under 1e-4 of what they come from, and a
-/// lattice of samples, two cells apart, spreads evenly to 0.1%.
+/// The kernel's width in cells. With the shape below, aliases are under 1e-4 of what they come from.
 const WIDTH: usize = 6;
 const SHARPNESS: f64 = 2.0 * WIDTH as f64;
 const TABLE_PER_CELL: usize = 1024;
@@ -56,7 +55,10 @@ impl Grid {
 
     /// The cells that each sample stands for: the weights which, spread and read back, are one everywhere.
     fn areas(&self, places: &[[f64; 2]]) -> Vec<f64> {
-        let (mut areas, gain) = (vec![1.0; places.len()], kernel_transform(0.0).powi(4));
+        // What spreading and reading back gives on a Cartesian lattice, whose samples are two cells apart.
+        let [even, odd] =
+            [0, 1].map(|first| self.taps(0.0, WIDTH)[first..].iter().step_by(2).map(|tap| tap.1).sum::<f64>());
+        let (mut areas, gain) = (vec![1.0; places.len()], (2.0 * (even * even + odd * odd)).powi(2));
         for _ in 0..ROUNDS {
             let cells = self.spread(places, areas.iter().copied());
             for (area, &place) in areas.iter_mut().zip(places) {

@@ -34,6 +34,8 @@ pub(super) struct File<'a> {
     pub last_line: usize,
     /// Whether the last line has no line end.
     ends_abruptly: bool,
+    /// Whether its last number may have lost some digits, which can show as a fault on any line.
+    ends_in_a_number: bool,
     sections: Vec<Section<'a>>,
     /// If not, a comma is a decimal mark.
     commas_separate: bool,
@@ -42,7 +44,9 @@ pub(super) struct File<'a> {
 impl<'a> File<'a> {
     pub fn new(text: &'a str, origin: &'a str, warnings: &mut Warnings) -> Result<File<'a>> {
         let ends_abruptly = !text.ends_with('\n');
-        let mut file = File { origin, last_line: 0, ends_abruptly, sections: Vec::new(), commas_separate: false };
+        let (ends_in_a_number, commas_separate) = (false, false);
+        let mut file =
+            File { origin, last_line: 0, ends_abruptly, ends_in_a_number, sections: Vec::new(), commas_separate };
         let (mut offset, mut start) = (0, 0);
         for (line, whole) in (1..).zip(text.split_inclusive('\n')) {
             offset += whole.len();
@@ -69,7 +73,8 @@ impl<'a> File<'a> {
         file.commas_separate = commas_separate;
 
         let is_signed = file.sections.last().is_some_and(|section| section.name == "SIGNATURE");
-        if !is_signed && text.ends_with(|last: char| last.is_ascii_digit() || last == '.') {
+        file.ends_in_a_number = !is_signed && text.ends_with(|last: char| last.is_ascii_digit() || last == '.');
+        if file.ends_in_a_number {
             warnings
                 .add(Some(file.last_line), "the last number has no line end after it; is the file truncated?".into());
         }
@@ -94,8 +99,9 @@ impl<'a> File<'a> {
     }
 
     pub fn blame(&self, line: usize, error: Error) -> Error {
+        let may_be_cut = self.ends_in_a_number || line == self.last_line && self.ends_abruptly;
         let error = match error {
-            Error::Invalid(cause) if line == self.last_line && self.ends_abruptly && !cause.contains("truncated") => {
+            Error::Invalid(cause) if may_be_cut && !cause.contains("truncated") => {
                 Error::Invalid(format!("{cause}; is the file truncated?"))
             }
             other => other,

@@ -22,7 +22,7 @@ fn a_cartesian_image_of_one_spin_is_one_pixel_with_or_without_a_stated_field_of_
         let images = image(&epi, |k| 3.0 * Complex64::cis(-TAU * (0.04 * k[0] - 0.1 * k[1])))?;
         assert_eq!(images.encoding.matrix, [16, 16]);
         for (index, pixel) in images.pixels.iter().enumerate() {
-            assert_near([pixel.re, pixel.im], [if index == (8 - 5) * 16 + 8 + 2 { 3.0 } else { 0.0 }, 0.0], 0.01);
+            assert_near([pixel.re, pixel.im], [if index == (8 - 5) * 16 + 8 + 2 { 3.0 } else { 0.0 }, 0.0], 1e-3);
         }
         epi.field_of_view = None;
     }
