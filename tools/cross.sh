@@ -7,32 +7,15 @@ cd "$(dirname "$0")/.."
 
 ARM=aarch64-unknown-linux-gnu
 TARGETS=("$ARM" aarch64-apple-darwin x86_64-pc-windows-msvc)
-# The newest Rust of which conda-forge has all three standard libraries.
-CONDA_RUST=1.94.0
 
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}/cross"
 # The bindings are checked against a version of Python, with no interpreter.
 export PYO3_CROSS_PYTHON_VERSION=${PYO3_CROSS_PYTHON_VERSION:-3.11} PYO3_BUILD_EXTENSION_MODULE=1
 
-# Uses the Rust at hand if it has these targets, and otherwise one from conda-forge.
-need_targets() {
-    local toolchain=${CROSS_TOOLCHAIN:-$CARGO_TARGET_DIR/toolchain} target
-    for target in "$@"; do
-        [ -d "$(rustc --print target-libdir --target "$target")" ] && continue
-        if [ ! -x "$toolchain/bin/cargo" ]; then
-            command -v micromamba >/dev/null || { echo "Run: rustup target add $*" >&2; exit 1; }
-            local libraries=("${TARGETS[@]}" x86_64-unknown-linux-gnu)
-            libraries=("${libraries[@]/#/rust-std-}")
-            micromamba create --quiet --yes --no-deps --prefix "$toolchain" --channel conda-forge \
-                "rust=$CONDA_RUST" "${libraries[@]/%/=$CONDA_RUST}"
-        fi
-        export PATH="$toolchain/bin:$PATH"
-        return
-    done
-}
-
 check() {
-    need_targets "$@"
+    for target in "$@"; do
+        [ -d "$(rustc --print target-libdir --target "$target")" ] || rustup target add "$target"
+    done
     cargo check --locked --workspace "${@/#/--target=}"
 }
 
