@@ -135,7 +135,9 @@ def test_coupled_and_vector_equations():
         yield from steps(first & second, None)
         yield from steps(pair()[0], u)
         mixing = DiffusionTerm([((1.0, 0.2), (-0.3, 2.0))]) + ImplicitSourceTerm(((-1.0, 0.5), (0.0, -2.0)))
-        yield from steps(TransientTerm() == mixing, both)
+        yield from steps(TransientTerm() == mixing, both, underRelaxation=0.8)
+        varying = DiffusionTerm([field(mesh, fipy.FaceVariable, (2, 2))])
+        yield from steps(TransientTerm() == varying, field(mesh, shape=(2,)))
 
     assert_as_stock(program, 1e-9)
 
@@ -209,6 +211,8 @@ def test_a_cached_matrix_does_all_that_fipys_does():
             lambda m: m.CSR[1],
             lambda m: numpy.asarray(m.take([0, 1], [1, 1])),
             lambda m: m.put(numpy.array([7.0]), numpy.array([0]), numpy.array([5])) or m.numpyArray,
+            lambda m: m.putDiagonal(numpy.arange(9) * 1e-30) or m.takeDiagonal(),
+            lambda m: m.putDiagonal(m.takeDiagonal() * 3) or m.numpyArray,
             lambda m: m.putDiagonal(1.0) or m.takeDiagonal(),
             lambda m: m.addAt([1.0, 2.0], [8, 8], [0, 0]) or m.addAtDiagonal(2.0) or m * u.value,
             lambda m: m.matrix.data.fill(2.0) or m * u.value,

@@ -7,8 +7,8 @@ import scipy.sparse
 from fipy.matrices.scipyMatrix import _ScipyMeshMatrix
 
 from fusewise import sparse
-from fusewise.fipy._arrays import Values, is_large, private_copy
-from fusewise.fipy._assembly import Assembled, Place, Positions, assemble, multiply, place_of
+from fusewise.fipy._arrays import Values, is_double, is_large, private_copy
+from fusewise.fipy._assembly import Assembled, Place, Positions, assemble, diagonal, multiply, place_of
 
 
 class MeshMatrix(_ScipyMeshMatrix):
@@ -65,9 +65,9 @@ class MeshMatrix(_ScipyMeshMatrix):
             self._assembled = assemble(self.mesh, self._shape, self._parts, id(self))
         return self._assembled
 
-    def add_to_block(self, positions: Positions, values: Values) -> None:
-        """Adds values that nothing else will write to. The matrix `accepts_parts`."""
-        equation, variable = getattr(self, "equationIndex", 0), getattr(self, "varIndex", 0)
+    def add_to_block(self, positions: Positions, values: Values, down: int = 0, across: int = 0) -> None:
+        """Adds values that nothing else will write to, so many blocks from its own. The matrix `accepts_parts`."""
+        equation, variable = getattr(self, "equationIndex", 0) + down, getattr(self, "varIndex", 0) + across
         cells = self.mesh.numberOfCells
         self._add(Place(positions, equation * cells, variable * cells), values)
 
@@ -104,6 +104,16 @@ class MeshMatrix(_ScipyMeshMatrix):
 
     def takeDiagonal(self) -> Any:
         return self.sparse().diagonal() if is_in_parts(self) else super().takeDiagonal()
+
+    def putDiagonal(self, vector: Any) -> None:
+        """Under-relaxation enlarges the diagonal, so adding the difference loses no digits."""
+        size = self._shape[0]
+        if is_in_parts(self) and is_large(size) and is_double(vector) and vector.shape * 2 == self._shape:
+            old = self.takeDiagonal()
+            if (abs(old) <= 2 * abs(vector)).all():
+                self._add(Place(diagonal(self.mesh, size)), private_copy(vector - old, float, large=True))
+                return
+        super().putDiagonal(vector)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_scipy": self.matrix, "_parts": {}, "_assembled": None}

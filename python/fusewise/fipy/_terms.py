@@ -1,6 +1,6 @@
-"""Fills the matrices of scalar terms from lazy coefficients, at positions that the mesh keeps.
+"""Fills the matrices of terms from lazy coefficients, at positions that the mesh keeps.
 
-A vector equation, a field with units or another matrix class takes FiPy's own path.
+A field with units, another matrix class, and all of a vector equation but its diffusion take FiPy's own path.
 """
 
 from collections.abc import Sequence
@@ -64,30 +64,32 @@ def _sum_matrix(term: Any, SparseMatrix: type, mesh: Any, var: Any, nonZerosPerR
     return _stock_sum_matrix(term, SparseMatrix, mesh, var, nonZerosPerRow)
 
 
-def _empty_matrix(term: Any, kind: type, var: Any) -> MeshMatrix | None:
-    """The term's matrix, if this module can fill it."""
+def _empty_matrix(term: Any, kind: type, var: Any, blocks: tuple[int, ...] = ()) -> MeshMatrix | None:
+    """The term's matrix, if this module can fill it. A field of vectors has a block for each pair of components."""
     matrix = term._getMatrix(SparseMatrix=kind, mesh=var.mesh) if accepts_parts(kind) else None
-    return matrix if _suits(matrix, var) else None
+    return matrix if _suits(matrix, var, blocks) else None
 
 
-def _suits(matrix: Any, var: Any) -> bool:
+def _suits(matrix: Any, var: Any, blocks: tuple[int, ...] = ()) -> bool:
     is_ours = is_in_parts(matrix) and accepts_parts(type(matrix)) and matrix.mesh is var.mesh
-    return bool(is_ours and var.rank == 0 and var.mesh.numberOfCells > 0)
+    if is_ours and blocks and (matrix.numberOfEquations, matrix.numberOfVariables) != blocks:
+        return False
+    return bool(is_ours and var.rank == len(blocks) // 2 and var.mesh.numberOfCells > 0)
 
 
-def _lines(evaluation: Evaluation, variables: Sequence[Any], mesh: Any, length: int) -> list[Values] | None:
-    """The values of these Variables, if each is a line of plain numbers."""
+def _lines(evaluation: Evaluation, variables: Sequence[Any], mesh: Any, *shape: int) -> list[Values] | None:
+    """The values of these Variables, if each is plain numbers of this shape."""
     lines = [unmasked(evaluation.value(variable)) for variable in variables]
-    if not all(is_plain(line) and line.shape == (length,) for line in lines):
+    if not all(is_plain(line) and line.shape == shape for line in lines):
         return None
     lines = [evaluation.lazy(line) for line in lines] if has_many_faces(mesh) else lines
     return [line if is_double(line) else line.astype(float) for line in lines]
 
 
-def _on_interior_faces(variables: Sequence[Any], mesh: Any) -> list[Values] | None:
+def _on_interior_faces(variables: Sequence[Any], mesh: Any, blocks: tuple[int, ...] = ()) -> list[Values] | None:
     """With zeros on the other faces, which saves gathering these."""
     with evaluating() as evaluation:
-        lines = _lines(evaluation, variables, mesh, mesh.numberOfFaces)
+        lines = _lines(evaluation, variables, mesh, *blocks, mesh.numberOfFaces)
         if lines is None:
             return None
         is_interior: Values = measure(mesh, "interiorFaces")
@@ -96,7 +98,7 @@ def _on_interior_faces(variables: Sequence[Any], mesh: Any) -> list[Values] | No
     return lines
 
 
-def _add_corners(matrix: MeshMatrix, lines: Sequence[Values]) -> None:
+def _add_corners(matrix: MeshMatrix, lines: Sequence[Values], block: tuple[int, ...] = (0, 0)) -> None:
     """Adds a line of face values for each of `_CORNERS`."""
     mesh, sides = matrix.mesh, Sides.of(matrix.mesh)
     parts = dict(zip(_CORNERS, lines, strict=True))
@@ -105,17 +107,19 @@ def _add_corners(matrix: MeshMatrix, lines: Sequence[Values]) -> None:
         first, second = (
             numpy.bincount(sides.cells[side], parts.pop((side, side)), mesh.numberOfCells) for side in (0, 1)
         )
-        matrix.add_to_block(diagonal(mesh, mesh.numberOfCells), first + second)
+        matrix.add_to_block(diagonal(mesh, mesh.numberOfCells), first + second, *block)
     for (row, column), line in parts.items():
-        matrix.add_to_block(sides.positions[row][column], line)
+        matrix.add_to_block(sides.positions[row][column], line, *block)
 
 
 def _diffusion(term: Any, SparseMatrix: type, var: Any, coeff: Any) -> Any:
-    matrix = _empty_matrix(term, SparseMatrix, var)
-    if matrix is None or (lines := _on_interior_faces([coeff], var.mesh)) is None:
+    blocks = var.shape[:-1] * 2 if var.rank == 1 and has_many_faces(var.mesh) else ()
+    matrix = _empty_matrix(term, SparseMatrix, var, blocks)
+    if matrix is None or (lines := _on_interior_faces([coeff], var.mesh, blocks)) is None:
         return _stock_diffusion(term, SparseMatrix, var, coeff)
-    outward, inward = lines[0], -lines[0]
-    _add_corners(matrix, [outward, inward, inward, outward])
+    for block in numpy.ndindex(blocks):
+        outward, inward = lines[0][block], -lines[0][block]
+        _add_corners(matrix, [outward, inward, inward, outward], block or (0, 0))
     return matrix
 
 
