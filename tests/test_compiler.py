@@ -1,6 +1,7 @@
 """A compiler that is missing, fails, hangs or leaves children costs speed, and nothing else."""
 
 import os
+import sys
 import time
 
 import pytest
@@ -18,7 +19,10 @@ COMPUTE = """
 
 @pytest.mark.parametrize("variables", [{"FUSEWISE_CC": "none"}, {"PATH": "/nowhere"}], ids=["refused", "absent"])
 def test_having_no_compiler_is_ordinary(variables, tmp_path):
-    assert run_script(COMPUTE, FUSEWISE_CACHE_DIR=tmp_path, **variables) == "interpreted 0\n"
+    # This hides the package of the `cc` extra, and has no program in it.
+    (tmp_path / "ziglang.py").touch()
+    search = os.pathsep.join([str(tmp_path), *sys.path])
+    assert run_script(COMPUTE, FUSEWISE_CACHE_DIR=tmp_path, PYTHONPATH=search, **variables) == "interpreted 0\n"
 
 
 @pytest.mark.parametrize(

@@ -121,10 +121,9 @@ def test_nothing_is_compiled_where_others_could_swap_the_source(tmp_path):
 def test_another_cpus_entries_are_not_run(tmp_path):
     if platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"):
         pytest.skip("needs qemu-x86_64, to stand in for another processor")
-    # Both have AVX2, so the sources are the same, and only the compiler's flag lets in other instructions.
-    options = {"FUSEWISE_CC": "cc -march=native", "FUSEWISE_THREADS": 1}
-    assert compiles(tmp_path, **options) == 2
-    assert compiles(tmp_path, launcher=["qemu-x86_64", "-cpu", "Haswell"], **options) == 2
+    # Both have AVX2, so the sources are the same, but a compiler's `-march=native` could use what only one has.
+    for processor in "Haswell", "Haswell,-aes":
+        assert compiles(tmp_path, launcher=["qemu-x86_64", "-cpu", processor], FUSEWISE_THREADS=1) == 2
     assert len(entries(tmp_path)) == 4
 
 

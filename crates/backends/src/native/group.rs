@@ -32,6 +32,11 @@ impl Group {
         keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
         let mut keeper = keeper.spawn().ok();
         let leader = keeper.as_ref().map(Child::id);
+        if let Some(leader) = leader {
+            // Under an emulator `spawn` may return before the keeper has made its group, which the compiler must join.
+            // SAFETY: a plain system call, on a child that we have not yet reaped.
+            unsafe { libc::setpgid(leader as libc::pid_t, 0) };
+        }
         let compiler = command.process_group(leader.unwrap_or(0) as i32).spawn();
         let compiler = compiler.inspect_err(|_| keeper.iter_mut().for_each(stop))?;
         // SAFETY: plain system calls, on this process and on a group whose leader we have not yet reaped.
