@@ -54,6 +54,12 @@ def test_the_readme_lists_every_page():
     assert listed == {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
 
 
+def test_contributing_lists_every_longer_test():
+    targets = re.search(r"^# Longer tests.\n\.PHONY: (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
+    listed = re.findall(r"^\| `make ([\w-]+)", (ROOT / "CONTRIBUTING.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(targets.split())
+
+
 def test_fused_work_gives_no_warning_but_raises_on_request():
     zeros = np.zeros(LARGE)
     with warnings.catch_warnings(action="error"):

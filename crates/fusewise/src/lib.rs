@@ -57,3 +57,8 @@ pub use scan::{associative_scan, scan};
 pub use settings::{Settings, Tier, cache_directory, set_spare_compiler};
 pub use stats::{Stats, count_fallback, reset_stats, stats};
 pub use trace::{Profiler, profile};
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

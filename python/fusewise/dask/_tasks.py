@@ -14,7 +14,7 @@ _empty = _core.wrap(numpy.empty)
 
 
 def freeze(function: Callable[..., Any], arguments: Sequence[Any]) -> bytes:
-    """A user's function with the variables and arrays that it uses, as they are now. Those may change before it runs."""
+    """A user's function with the variables and arrays that it uses, as they are now. They may change before it runs."""
     if not callable(function):
         raise TypeError(f"the step must be a function, and come before the arrays, not a {type(function).__name__}")
     # As arrays, Python's numbers would widen the fields that they meet.
