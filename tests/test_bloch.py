@@ -150,7 +150,7 @@ def test_off_resonant_slice_selective_pulses_are_within_a_thousandth_of_an_ode_s
 @ON_THE_CPU
 @pytest.mark.parametrize(("b1", "offset"), [(1250, 0), (2500, 0), (150, math.sqrt(2500**2 - 150**2)), (100, 300)])
 def test_a_long_pulse_saturates_as_the_matrix_exponential_says(options, b1, offset):
-    """Among these are fields that turn a spin wholly or half round in the time that relaxation alone would allow a step."""
+    """Some of these fields turn a spin wholly or half round in the longest step that relaxation alone allows."""
     sequence, w1, wz = pp.Sequence(), math.tau * b1, math.tau * offset
     sequence.add_block(pp.make_block_pulse(w1 * 1.0, duration=1.0))
     rates = [[-1.0, wz, 0, 0], [-wz, -1.0, w1, 0], [0, -w1, -0.25, 0.25], [0, 0, 0, 0]]

@@ -244,6 +244,17 @@ def test_public_sequences_image_the_head(name):
     assert_looks_like_the_head(mri.Sequence.read(public(name)), 0.9)
 
 
+@needs_public_files
+def test_a_public_sequence_of_three_slices_images_each_of_them():
+    """Its 90 degree pulses are 5.6 ms apart, so the tissue must recover at once."""
+    sequence, head = mri.Sequence.read(public("mprage150")), mri.Phantom.head(25)
+    across, slices = ({name: it[None] for name, it in head.columns().items()}, [[-0.005], [0], [0.005]])
+    phantom = mri.Phantom(**across | {"z": slices, "t1": 1e-3, "t2": 1e-3})
+    result = mri.run(sequence, phantom)
+    assert len(result.images) == 3
+    assert likeness(result, 0) > 0.97
+
+
 def test_the_head_is_spread_across_a_spoiler():
     sequence, readout = pp.Sequence(), pp.make_trapezoid("x", flat_area=24 / 0.24, flat_time=1.2e-3)
     for line in range(-40, 12):

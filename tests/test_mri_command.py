@@ -9,7 +9,7 @@ import numpy
 import pypulseq as pp
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from processes import ROOT, run_python
+from processes import ROOT, run_python, run_script
 
 from fusewise import _command, mri
 
@@ -96,6 +96,16 @@ def test_a_run_that_is_stopped_as_it_writes_leaves_the_earlier_file(tmp_path, st
     assert child.returncode == (130 if stop == signal.SIGINT else -stop)
     assert (tmp_path / "out.npz").read_text() == "earlier"
     assert stop == signal.SIGKILL or os.listdir(tmp_path) == ["out.npz"]
+
+
+def test_writing_ismrmrd_leaves_the_filters_of_warnings_alone(tmp_path):
+    script = f"""
+        import warnings
+        result, filters = np.mri.run(np.mri.Sequence.epi(matrix=2), np.mri.Phantom()), list(warnings.filters)
+        result.save({str(tmp_path / "out.h5")!r})
+        print(warnings.filters == filters)
+    """
+    assert run_script(script) == "True\n"
 
 
 def read_ismrmrd(path):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,7 +46,9 @@ def writer_for(path: FilePath) -> Callable[["Result", Path], None]:
     if suffix in (".npz", ".html"):
         return _write_npz if suffix == ".npz" else _write_page
     try:
-        from fusewise.mri import _ismrmrd
+        # Importing ismrmrd would replace the program's filters.
+        with warnings.catch_warnings():
+            from fusewise.mri import _ismrmrd
     except ImportError as error:
         raise ImportError(f"cannot write {path}: {error}; install 'fusewise[ismrmrd]', or write .npz") from None
     return _ismrmrd.write

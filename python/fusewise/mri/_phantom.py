@@ -59,7 +59,7 @@ class Phantom:
 
     @classmethod
     def head_for(cls, sequence: SequenceLike) -> Self:
-        """The head within a sequence's field of view, with a copy in each slice and several across a spoiler's cycle."""
+        """The head within a sequence's field of view, with a copy in each slice and several across a spoiler."""
         return cls.__new__(cls)._hold(_core.MriPhantom.head_for(as_sequence(sequence)._native))
 
     @property
