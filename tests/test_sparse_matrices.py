@@ -230,3 +230,12 @@ def test_elements_entries_and_magnitudes():
     for index in [(60, 0), (0, -61), (0.5, 0), 3, (slice(None), 0)]:
         with pytest.raises(IndexError):
             matrix[index]
+
+
+def test_lengths_that_scipys_conversion_would_trust_are_refused():
+    lists, diagonals = sp.eye_array(6, format="lil"), sp.eye_array(6, format="dia")
+    lists.data[2], diagonals.offsets = [1.0] * 50_000, numpy.arange(5000)
+    with pytest.raises(ValueError, match="as many values"):
+        sparse.Matrix(lists)
+    with pytest.raises(ValueError, match="5000 offsets"):
+        sparse.Matrix(diagonals)

@@ -82,6 +82,16 @@ def is_sparse(value: object) -> bool:
     return isinstance(value, Matrix) or hasattr(value, "tocoo")
 
 
+def _check_lengths(matrix: Any) -> None:
+    """Those that SciPy's conversion would read or write past."""
+    if matrix.format == "dia" and matrix.offsets.shape != matrix.data.shape[:1]:
+        raise ValueError(f"there are {matrix.offsets.size} offsets, but {len(matrix.data)} diagonals")
+    if matrix.format == "lil":
+        columns, values = ([len(row) for row in lists] for lists in (matrix.rows, matrix.data))
+        if columns != values or len(columns) != matrix.shape[0]:
+            raise ValueError("a LIL matrix needs, for each row, a list of columns and one of as many values")
+
+
 def as_native(matrix: Any) -> _core.SparseMatrix:
     if isinstance(matrix, Matrix):
         return matrix._native
@@ -96,6 +106,7 @@ def as_native(matrix: Any) -> _core.SparseMatrix:
     if matrix.format in ("csr", "csc"):
         lines = [as_array(line) for line in (matrix.indptr, matrix.indices, matrix.data)]
         return _core.SparseMatrix(shape, matrix.format == "csr", lines)
+    _check_lengths(matrix)
     triplets = matrix if matrix.format == "coo" else matrix.tocoo()
     return Pattern(triplets.row, triplets.col, shape).assemble(triplets.data)._native
 
