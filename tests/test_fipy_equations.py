@@ -8,7 +8,6 @@ import pytest
 from fipy import DiffusionTerm, ImplicitSourceTerm, TransientTerm
 from fipy_twins import MESHES, assert_as_stock, field, installed
 
-import fusewise
 from benchmarks import fipy_problems
 
 pytestmark = pytest.mark.usefixtures("eager_or_recorded")
@@ -83,7 +82,7 @@ def test_other_terms(name, term):
     assert_as_stock(program, 1e-9)
 
 
-def test_a_small_problem_of_convection_rounds_exactly_as_in_stock_fipy():
+def test_convection_along_a_line_rounds_exactly_as_in_stock_fipy():
     def program():
         u = field(fipy.Grid1D(nx=50))
         for scheme in (fipy.PowerLawConvectionTerm, fipy.UpwindConvectionTerm):
@@ -92,8 +91,7 @@ def test_a_small_problem_of_convection_rounds_exactly_as_in_stock_fipy():
                 equation.solve(u, dt=1.0)
                 yield u
 
-    with fusewise.settings(eager_elements=1000):
-        assert_as_stock(program, 0)
+    assert_as_stock(program, 0)
 
 
 def test_a_source_that_is_set_between_steps_spoils_no_kept_matrix():

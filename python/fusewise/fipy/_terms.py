@@ -102,12 +102,9 @@ def _add_corners(matrix: MeshMatrix, lines: Sequence[Values], block: tuple[int, 
     """Adds a line of face values for each of `_CORNERS`."""
     mesh, sides = matrix.mesh, Sides.of(matrix.mesh)
     parts = dict(zip(_CORNERS, lines, strict=True))
-    if not has_many_faces(mesh):
-        # Summing each term's diagonal apart takes two more passes, and makes the matrix round exactly as FiPy's does.
-        first, second = (
-            numpy.bincount(sides.cells[side], parts.pop((side, side)), mesh.numberOfCells) for side in (0, 1)
-        )
-        matrix.add_to_block(diagonal(mesh, mesh.numberOfCells), first + second, *block)
+    # Summing each term's diagonal apart makes the matrix round exactly as FiPy's does.
+    first, second = (sides.collect(side, parts.pop((side, side)), mesh.numberOfCells) for side in (0, 1))
+    matrix.add_to_block(diagonal(mesh, mesh.numberOfCells), first + second, *block)
     for (row, column), line in parts.items():
         matrix.add_to_block(sides.positions[row][column], line, *block)
 

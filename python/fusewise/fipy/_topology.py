@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy
 
-from fusewise.fipy._arrays import Values, private_copy
+import fusewise
+from fusewise.fipy._arrays import Values, is_lazy, private_copy
 from fusewise.fipy._assembly import Positions
 from fusewise.fipy._geometry import derived
 
@@ -27,6 +28,14 @@ class Sides:
 
     def take(self, cell_values: Values) -> tuple[Values, Values]:
         return cell_values.take(self.cells[0], axis=-1), cell_values.take(self.cells[1], axis=-1)
+
+    def collect(self, side: int, face_values: Values, cells: int) -> Values:
+        """For each cell, the sum over the faces that have it on this side."""
+        if not is_lazy(face_values):
+            return numpy.bincount(self.cells[side], face_values, cells)
+        sums = fusewise.zeros(cells)
+        numpy.add.at(sums, self.cells[side], face_values)
+        return sums
 
 
 class Interior:
