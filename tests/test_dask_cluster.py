@@ -25,6 +25,13 @@ def client():
         yield client
 
 
+@pytest.fixture
+def doomed():
+    """A cluster that is about to lose a worker. A busy machine may never replace it, so no other test shares it."""
+    with local_cluster(2) as client:
+        yield client
+
+
 def heated(steps):
     u = START.copy()
     for _ in range(steps):
@@ -47,7 +54,10 @@ def die_once(marker):
 
 
 def test_the_cluster_listens_on_loopback_alone(client):
-    processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
+    addresses = [client.scheduler.address, *client.nthreads()]
+    assert all(address.startswith("tcp://127.0.0.1:") for address in addresses)
+    # This process is left out, since other tests' libraries may have sockets of their own.
+    processes = map(psutil.Process, client.run(os.getpid).values())
     sockets = [socket for process in processes for socket in process.net_connections() if socket.status == "LISTEN"]
     assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
 
@@ -133,7 +143,7 @@ def test_a_simulation_spreads_its_spins(client):
         np.mri.simulate(sequence, phantom, client="two workers")
 
 
-def test_a_simulation_outlives_a_worker(client, tmp_path):
+def test_a_simulation_outlives_a_worker(doomed, tmp_path):
     def die_in_the_second_share(marker):
         simulate, calls = np._core.mri_simulate, []
 
@@ -146,14 +156,13 @@ def test_a_simulation_outlives_a_worker(client, tmp_path):
         np._core.mri_simulate = simulate_or_die
 
     sequence, phantom = np.mri.Sequence.epi(matrix=16), np.mri.Phantom.head(120)
-    expected = np.mri.simulate(sequence, phantom, client=client)
-    client.run(die_in_the_second_share, tmp_path / "killed")
-    assert_same(np.mri.simulate(sequence, phantom, client=client), expected)
+    expected = np.mri.simulate(sequence, phantom, client=doomed)
+    doomed.run(die_in_the_second_share, tmp_path / "killed")
+    assert_same(np.mri.simulate(sequence, phantom, client=doomed), expected)
     assert (tmp_path / "killed").exists()
-    client.wait_for_workers(2)
 
 
-def test_a_worker_that_is_killed_mid_run_does_not_change_the_answer(client, tmp_path):
+def test_a_worker_that_is_killed_mid_run_does_not_change_the_answer(doomed, tmp_path):
     def heat_and_die_once(marker, u):
         heat(u)
         try:
@@ -167,6 +176,5 @@ def test_a_worker_that_is_killed_mid_run_does_not_change_the_answer(client, tmp_
 
     step = partial(heat_and_die_once, tmp_path / "killed")
     result = stencil(step, from_array(START, (100, 300)), steps=40, steps_per_exchange=5)
-    assert_same(result.compute(scheduler=client), heated(40))
+    assert_same(result.compute(scheduler=doomed), heated(40))
     assert (tmp_path / "killed").exists()
-    client.wait_for_workers(2)
