@@ -71,7 +71,7 @@ CASES = {"stencil": stencil_case, "mri": mri_case}
 
 
 def take_turn(case, workers):
-    """The seconds of a warm run, and its answer. Each turn has a cluster to itself, since an idle one takes time too."""
+    """The seconds of a warm run, and its answer. No other cluster is up, since an idle one takes time too."""
     with local_cluster(workers) as client:
         run = case(client, workers)
         run()

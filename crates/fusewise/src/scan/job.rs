@@ -80,7 +80,7 @@ impl<'a> Columns<'a> {
 }
 
 enum Worker {
-    Host(Blocks),
+    Host(Box<Blocks>),
     Device(Voyage),
 }
 
@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
         for portion in placed.portions {
             let (elements, limit) = (portion.elements.len(), settings.device_memory);
             let worker = if portion.schedule() == Schedule::Blocks {
-                Worker::Host(Blocks::new(recurrence, portion.elements, &machine, settings.tier)?)
+                Worker::Host(Box::new(Blocks::new(recurrence, portion.elements, &machine, settings.tier)?))
             } else {
                 let recurrence = Arc::new(recurrence.clone());
                 Worker::Device(engine::take_turn_aside(move |runtime| {
