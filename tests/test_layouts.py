@@ -97,3 +97,15 @@ def test_an_empty_ndarray_has_a_say_in_the_order_of_a_concatenation():
         for np in (fusewise, numpy)
     )
     assert ours.strides[::2] == theirs.strides[::2]
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (141, 144), (400, 500)])
+@pytest.mark.parametrize("source", ["np.ones(shape, 'int8')", "np.zeros(shape)", "np.arange(size).reshape(shape)"])
+@pytest.mark.parametrize("expression", ["-a", "a + 1", "np.isfinite(a)", "a * a[0]", "a.astype('float32')", "a.copy()"])
+def test_an_array_that_is_not_stored_passes_on_its_order(shape, source, expression):
+    def strides(np, corner):
+        whole = eval(source, {"np": np, "shape": shape, "size": shape[0] * shape[1]})
+        return eval(expression, {"np": np, "a": whole.T[corner]}).strides
+
+    for corner in numpy.s_[:, :], numpy.s_[:-1, :1:-1], numpy.s_[:4, :3]:
+        assert strides(fusewise, corner) == strides(numpy, corner)

@@ -84,7 +84,7 @@ class PickingWriter(Writer):
         array = self.value(source)
         axis = self.axis(array.ndim) if array.ndim and self.chance(0.6) else None
         length = array.size if axis is None else array.shape[axis]
-        return source, axis, length, max(1, array.size // max(1, length))
+        return source, axis, length, max(1, math.prod(filter(None, array.shape)) // max(1, length))
 
     def gather(self):
         source = self.indexed(self.array()) if self.chance(0.3) else self.array()

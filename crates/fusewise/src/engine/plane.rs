@@ -75,10 +75,6 @@ impl Strip {
         Strip { source, offset: 0, step: 0, row_step: 0 }
     }
 
-    pub fn is_transposed(&self) -> bool {
-        self.row_step != 0 && self.row_step.abs() < self.step.abs()
-    }
-
     /// Whether the two lie in one buffer.
     #[inline]
     pub(super) fn shares_origin(&self, other: &Strip) -> bool {

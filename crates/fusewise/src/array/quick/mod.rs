@@ -147,7 +147,7 @@ fn compute(
     let strips = &mut [Strip::uniform(Ready::Counter); 3][..operands.len()];
     lay_out(strips, &state.tape, operands, inputs, plane)?;
     // NumPy would give a transposed operand a transposed result.
-    if strips.iter().any(Strip::is_transposed) {
+    if operands.iter().any(is_transposed) {
         return None;
     }
     let waits = state.would_queue(plane) && !operands.iter().any(is_shared);
@@ -168,6 +168,14 @@ fn compute(
         }
     }
     Some(result)
+}
+
+/// It goes by the layout, which a constant has too, though its strip does not move.
+#[inline(always)]
+fn is_transposed(operand: &Operand<'_>) -> bool {
+    let Operand::Array(array) = operand else { return false };
+    let (&[rows, columns], &[down, along]) = (array.shape(), array.strides()) else { return false };
+    rows > 1 && columns > 1 && down != 0 && down.abs() < along.abs()
 }
 
 #[inline(always)]
