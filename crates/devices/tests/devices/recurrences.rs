@@ -48,7 +48,7 @@ pub fn check(device: &Device, recurrence: &Recurrence, limit: usize) -> usize {
     const SKIPPED: usize = 3;
     let (elements, [first, second]) = (recurrence.elements, [0, 1].map(|rule| recurrence.rules[rule].steps));
     // Small whole numbers make every sum exact. The greatest `n` is negative, as no stand-in for an element may be.
-    let mut random = Random(elements as u64);
+    let mut random = Random::new(elements as u64);
     let mut small = |count: usize| (0..count).map(|_| random.below(9) as i32 - 9).collect::<Vec<_>>();
     let floats = |values: Vec<i32>| values.into_iter().map(|value| value as f32).collect::<Vec<_>>();
     let (mut a, mut n, mut common, mut varying) =
