@@ -11,6 +11,8 @@ use crate::{Result, Rotation};
 
 pub(super) const ROTATIONS: &str = "ROTATIONS";
 
+type Rotations = Library<Arc<Rotation>>;
+
 /// One entry of a list.
 struct Link {
     line: usize,
@@ -23,7 +25,7 @@ pub(super) struct Extensions<'a> {
     file: &'a File<'a>,
     links: Library<Link>,
     /// For each kind its rotations, or nothing if it is skipped.
-    kinds: Library<Option<Library<Arc<Rotation>>>>,
+    kinds: Library<Option<Rotations>>,
     /// The rotation in the list from each link that has been followed.
     resolved: FxHashMap<usize, Option<Arc<Rotation>>>,
 }
@@ -31,7 +33,7 @@ pub(super) struct Extensions<'a> {
 impl<'a> Extensions<'a> {
     pub fn read(file: &'a File<'a>, warnings: &mut Warnings) -> Result<Extensions<'a>> {
         let mut links = Library::new("extension list", "[EXTENSIONS]");
-        let mut kinds: Vec<(usize, usize, Option<Library<Arc<Rotation>>>)> = Vec::new();
+        let mut kinds: Vec<(usize, usize, Option<Rotations>)> = Vec::new();
         file.each_row("EXTENSIONS", |row| match kinds.last_mut() {
             _ if row.starts_with("extension") => {
                 let fields = row.fields("extension name type")?;
