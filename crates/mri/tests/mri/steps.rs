@@ -89,7 +89,7 @@ fn a_time_shaped_pulse_and_a_sinc_follow_their_smooth_forms() -> Result<()> {
     let window =
         |t: f64| (0.5 + 0.5 * (TAU * t).cos()) * if t == 0.0 { 1.0 } else { (4.0 * PI * t).sin() / (4.0 * PI * t) };
     let mean = (0..10_000).map(|i| window((f64::from(i) + 0.5) / 1e4 - 0.5)).sum::<f64>() / 1e4;
-    let cases: [(Pulse, f64, &dyn Fn(f64) -> Complex64); 2] = [
+    let cases: [(_, _, &dyn Fn(f64) -> Complex64); 2] = [
         (triangle, 5e-4, &|t| TAU * peak * (t / 5e-4).min((2e-3 - t) / 1.5e-3)),
         (Pulse::sinc(PI, us(2000), 4.0)?, 1e-3, &|t| (PI / 2e-3 / mean * window(t / 2e-3 - 0.5)).into()),
     ];
