@@ -109,3 +109,12 @@ def test_an_array_that_is_not_stored_passes_on_its_order(shape, source, expressi
 
     for corner in numpy.s_[:, :], numpy.s_[:-1, :1:-1], numpy.s_[:4, :3]:
         assert strides(fusewise, corner) == strides(numpy, corner)
+
+
+@pytest.mark.parametrize("shape", [(3, 38, 1, 3, 1), (1, 4, 5), (4, 1, 5), (1, 1, 6), (1, 50, 1, 400)])
+@pytest.mark.parametrize("expression", ["-a", "a + a", "a * 2", "a / 2", "a + a[0]", "np.ceil(a[:, ::-1])", "a > 0"])
+def test_axes_of_length_one_have_numpys_strides(shape, expression):
+    def strides(np):
+        return eval(expression, {"np": np, "a": np.array(numpy.ones(shape, "int32")).T}).strides
+
+    assert strides(fusewise) == strides(numpy)

@@ -181,6 +181,7 @@ fn map(
     };
     let axes = match like {
         Some(layout) => common_order(shape.len(), [layout].into_iter()),
+        None if is_all_fortran(operands, signature, shape) => Order::Fortran.axes(shape.len()),
         None => common_order(shape.len(), inputs.iter().map(|input| &input.layout)),
     };
     if is_empty {
@@ -198,6 +199,20 @@ fn map(
     let stored: Shape = axes.iter().map(|&axis| shape[axis]).collect();
     let node = Node::leaf(Kind::Map(op, signature.inputs), signature.output, &stored);
     Ok(Array::over(record(node, &mut inputs)?, dense_in_order(shape, &axes)))
+}
+
+/// Whether NumPy would take one flat loop, and give Fortran order. That differs from the order that suits the operands
+/// only in the strides of axes of length one, which matter once such an axis is sliced to nothing and joined.
+fn is_all_fortran(operands: &[Operand<'_>], signature: Signature, shape: &[usize]) -> bool {
+    let fits = |(operand, dtype): (&Operand<'_>, DType)| match operand {
+        Operand::Array(array) if array.rank() > 0 => {
+            (array.dtype, array.shape()) == (dtype, shape)
+                && array.is_contiguous(Order::Fortran)
+                && !array.is_contiguous(Order::C)
+        }
+        _ => true,
+    };
+    shape.len() > 2 && shape.contains(&1) && operands.iter().zip(signature.inputs).all(fits)
 }
 
 /// An integer array compares with an integer beyond its range as it does with that side's infinity.
