@@ -15,7 +15,7 @@ use crate::{Array, Error, ErrorKind, Index, normalize_axis};
 /// // y = a * y + b, from y = 0.
 /// let (a, b) = (Array::from_slice(&[2.0, 2.0, 0.5]), Array::from_slice(&[1.0, 1.0, 1.0]));
 /// let running = associative_scan(&[&a, &b], 0, &mut |earlier, later| {
-///     fusewise::Result::Ok(vec![(&later[0] * &earlier[0])?, ((&later[0] * &earlier[1])? + &later[1])?])
+///     Ok::<_, fusewise::Error>(vec![(&later[0] * &earlier[0])?, ((&later[0] * &earlier[1])? + &later[1])?])
 /// })?;
 /// assert_eq!(running[1].to_vec::<f64>()?, [1.0, 3.0, 2.5]);
 /// # Ok::<(), fusewise::Error>(())
