@@ -29,7 +29,7 @@ import sys, numpy, fusewise as np
 assert np.__file__.startswith(sys.prefix)
 x = numpy.linspace(0, 1, 50_000)
 with np.settings(tier="native"):
-    assert numpy.array_equal(np.sqrt(np.array(x)) * 3 + 1, numpy.sqrt(x) * 3 + 1)
+    assert numpy.array_equal(numpy.asarray(np.sqrt(np.array(x)) * 3 + 1), numpy.sqrt(x) * 3 + 1)
 print(np.stats()["compiles"], np.stats()["native_kernels"])
 """
 
@@ -119,7 +119,7 @@ def test_the_source_distribution_builds(fresh):
 
 
 def test_pip_installs_from_a_git_url(fresh):
-    fresh.install(f"fusewise @ git+{ROOT.as_uri()}", **CHEAP_BUILD)
+    fresh.install(f"git+{ROOT.as_uri()}", **CHEAP_BUILD)
     assert fresh.run("python", "-W", "ignore", "-c", JOB).split() == ["0", "0"]
 
 
