@@ -28,8 +28,10 @@ JOB = """
 import sys, numpy, fusewise as np
 assert np.__file__.startswith(sys.prefix)
 x = numpy.linspace(0, 1, 50_000)
+with np.settings(tier="interpreter"):
+    ours = np.array(x)
 with np.settings(tier="native"):
-    assert numpy.array_equal(numpy.asarray(np.sqrt(np.array(x)) * 3 + 1), numpy.sqrt(x) * 3 + 1)
+    assert numpy.array_equal(numpy.asarray(np.sqrt(ours) * 3 + 1), numpy.sqrt(x) * 3 + 1)
 print(np.stats()["compiles"], np.stats()["native_kernels"])
 """
 
