@@ -84,11 +84,11 @@ fn cuda_source_compiles_for_volta_and_hopper_and_fits_the_registers() {
     {
         let check = |label: &str, sources: Result<Vec<String>, String>| {
             for source in sources.unwrap() {
+                // The assembler may choose to spill, to fit more blocks. Asked for one, it spills only if it must.
+                let source = source.replace("__launch_bounds__(threads)", "__launch_bounds__(threads, 1)");
                 let log = compile_for_cuda(&source, capability).unwrap_or_else(|log| panic!("{label}: {log}")).log;
                 let reports: Vec<_> = log.lines().filter(|line| line.contains("spill")).collect();
-                // The assembler may spill one register by choice, to stay at a count that fits more threads.
-                let is_clean =
-                    |line: &&str| [0, 4].iter().any(|bytes| line.contains(&format!(" {bytes} bytes spill stores")));
+                let is_clean = |line: &&str| line.contains(" 0 bytes spill stores, 0 bytes spill loads");
                 assert!(!reports.is_empty() && reports.iter().all(is_clean), "{label}, {capability:?}: {log}");
             }
         };
