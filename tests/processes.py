@@ -17,7 +17,8 @@ HANG_SECONDS = 300
 
 def run_python(*arguments, cwd=ROOT, launcher=(), **variables):
     """The child shares the suite's kernel cache, and has no other FUSEWISE_* variable than those given."""
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("FUSEWISE_")}
+    # Starting a Dask cluster sets OMP_NUM_THREADS in this process too.
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(("FUSEWISE_", "OMP_"))}
     inherited["FUSEWISE_CACHE_DIR"] = os.environ["FUSEWISE_CACHE_DIR"]
     return subprocess.run(
         [*launcher, sys.executable, *arguments],

@@ -12,14 +12,10 @@ WORKERS = """
     import os, pathlib, re, time
 
     def work():
-        with np.settings(tier="interpreter"):
-            np.evaluate(np.sin(np.arange(4e6)))
+        np.evaluate(np.sin(np.arange(4e6)))
 
     def workers():
-        tasks = [task for task in pathlib.Path("/proc/self/task").iterdir() if int(task.name) != os.getpid()]
-        # A thread names itself, and on a busy machine it may not have run yet.
-        while any("State:\\tR" in (task / "status").read_text() for task in tasks):
-            time.sleep(0.01)
+        tasks = pathlib.Path("/proc/self/task").iterdir()
         return [task for task in tasks if re.fullmatch(r"fusewise-\\d+\\n", (task / "comm").read_text())]
 """
 
