@@ -2,14 +2,16 @@
 
 python -m benchmarks.fipy_steps [NAME ...] [--warm-up N] [--steps N]
 
-Each side has a process of its own and takes the same steps. A steady step is the median of those after the warm-up, and
-memory is the peak of the whole process. One more step is sampled for the profile, in which the scatter that ends an
-assembly counts as solving, since it is lazy.
+Each side has a process of its own and takes the same steps, with an empty kernel cache. An early step is the median of
+the warm-up, during which kernels are compiled, and a steady step is the median of those after it. Memory is the peak of
+the whole process. One more step is sampled for the profile, in which the scatter that ends an assembly counts as
+solving, since it is lazy.
 """
 
 import argparse
 import collections
 import json
+import os
 import resource
 import signal
 import statistics
@@ -101,7 +103,8 @@ def measure(name, side, warm_up, steps, path):
             fusewise.wait_for_compiles()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     numpy.save(path, [field.value for field in fields])
-    return {"first": seconds[0], "steady": statistics.median(seconds[warm_up:]), "peak": peak, "shares": sampled(step)}
+    early, steady = statistics.median(seconds[:warm_up]), statistics.median(seconds[warm_up:])
+    return {"first": seconds[0], "early": early, "steady": steady, "peak": peak, "shares": sampled(step)}
 
 
 def race(name, warm_up, steps):
@@ -111,7 +114,8 @@ def race(name, warm_up, steps):
             path = str(Path(folder, f"{side}.npy"))
             call = f"measure{(name, side, warm_up, steps, path)!r}"
             source = f"from benchmarks.fipy_steps import *; print(json.dumps({call}))"
-            child = subprocess.run([sys.executable, "-c", source], stdout=subprocess.PIPE, check=True)
+            variables = os.environ | {"FUSEWISE_CACHE_DIR": folder}
+            child = subprocess.run([sys.executable, "-c", source], env=variables, stdout=subprocess.PIPE, check=True)
             figures.append(json.loads(child.stdout))
             fields.append(numpy.load(path))
     gap = (abs(fields[0] - fields[1]).max(axis=1) / abs(fields[0]).max(axis=1)).max()
@@ -129,7 +133,8 @@ def step_row(name, stock, ours):
     memory = f"{share:.2f}"
     return [
         f"`{name}`",
-        *(_milliseconds(side[key]) for key in ("first", "steady") for side in (stock, ours)),
+        *(_times(stock[key] / ours[key]) for key in ("first", "early")),
+        *(_milliseconds(side["steady"]) for side in (stock, ours)),
         verdict(_times(ratio), f"{case.target:g}x", ratio >= case.target),
         *(_megabytes(side["peak"]) for side in (stock, ours)),
         verdict(memory, case.memory_target, share <= case.memory_target) if case.memory_target else memory,
@@ -146,17 +151,17 @@ def profile_row(name, stock, ours):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*CASES, "cg"]))
-    parser.add_argument("--warm-up", type=int, default=4)
+    parser.add_argument("--warm-up", type=int, default=10)
     parser.add_argument("--steps", type=int, default=5)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - {*CASES, "cg"}:
         parser.error(f"there is no case {min(unknown)!r}")
-    if arguments.warm_up < 0 or arguments.steps < 1:
-        parser.error("give at least one step, and a warm-up that is not negative")
+    if arguments.warm_up < 1 or arguments.steps < 1:
+        parser.error("give at least one step, and one to warm up")
     names = arguments.names or [*CASES, "cg"]
     results = {name: race(name, arguments.warm_up, arguments.steps) for name in names if name in CASES}
 
-    times = ["first: stock, ms", "ours, ms", "steady: stock, ms", "ours, ms", "speed-up (target)"]
+    times = ["first", "early", "steady: stock, ms", "ours, ms", "speed-up (target)"]
     memory = ["memory: stock, MB", "ours, MB", "share (target)"]
     print(_table(["case", *times, *memory], [step_row(name, *sides) for name, sides in results.items()]), end="\n\n")
     print(_table(["ms, stock -> ours", *PHASES], [profile_row(name, *sides) for name, sides in results.items()]))
