@@ -46,8 +46,9 @@ def heat(u):
 
 def stencil_case(client, workers):
     """The grid starts and ends on the workers, in one chunk for each, so that one worker has no halos to pay for."""
-    rows, columns = dask.array.arange(SIDE, chunks=SIDE // workers), dask.array.arange(SIDE, chunks=SIDE)
-    start = finish(client, (from_array(rows)[:, None] * 7 + columns * 3) % 11 / 10)
+    # Dask would put chunks that had an input in common on one worker, and leave them there.
+    places = dask.array.arange(SIDE * SIDE, chunks=SIDE * SIDE // workers).reshape(SIDE, SIDE)
+    start = finish(client, from_array(places) * 7 % 11 / 10)
 
     def run():
         end = finish(client, stencil(heat, start, steps=STEPS))

@@ -139,7 +139,11 @@ def _length(rows: _Rows) -> int:
 
 
 def _affordable_steps(grid: _Grid, halos: dict[int, _core.Halo]) -> int:
-    growth = sum(2 * (halo.depth(2) - halo.depth(1)) / max(grid.chunks[axis]) for axis, halo in halos.items())
+    def share(axis: int) -> float:
+        neighbours = min(2, len(grid.chunks[axis]) - 1)
+        return neighbours * (halos[axis].depth(2) - halos[axis].depth(1)) / max(grid.chunks[axis])
+
+    growth = sum(map(share, halos))
     return max(1, int(_EXTRA_WORK / max(growth, _EXTRA_WORK / _MOST_STEPS_PER_EXCHANGE)))
 
 
