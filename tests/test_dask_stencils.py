@@ -258,9 +258,11 @@ def test_steps_between_exchanges_run_as_one_fused_band():
     assert 2 * 20 <= np.stats()["kernels"] <= 2 * 20 + 2 * 2 * 3
 
 
-def test_the_default_takes_several_steps_for_each_exchange():
-    result = stencil(heat, dask.array.zeros((4000, 4000), chunks=(2000, 4000)), steps=120)
-    assert len({key[1] for key in result.dask if key[0].startswith("stencil")}) == 2
+@pytest.mark.parametrize(("chunks", "exchanges"), [(2, 2), (3, 4)])
+def test_by_default_halos_add_a_sixteenth_to_the_work(chunks, exchanges):
+    """A chunk of 2,000 rows can afford 125 more, which one between two others must share between its sides."""
+    result = stencil(heat, dask.array.zeros((2000 * chunks, 4000), chunks=(2000, 4000)), steps=240)
+    assert len({key[1] for key in result.dask if key[0].startswith("stencil")}) == exchanges
 
 
 def written(index, value=0):

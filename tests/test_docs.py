@@ -50,7 +50,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE))
+    listed = set(re.findall(r"^\| \[.*?\]\((docs/\w+\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE))
     assert listed == {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
 
 
