@@ -1,6 +1,7 @@
 """Gives the suite a kernel cache of its own, and names the ways in which the engine can run."""
 
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,8 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory(prefix="fusewise-tests-", ignore_cleanup_errors=True)
     config.add_cleanup(cache.cleanup)
     os.environ["FUSEWISE_CACHE_DIR"] = cache.name
+    # A shell's background job starts with Ctrl-C ignored, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,6 @@ from benchmarks.interrupts import PENDING
 INTERRUPT = """
         import os, signal, threading
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         interrupt = threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT])
 """
 

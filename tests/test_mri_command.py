@@ -89,7 +89,6 @@ def test_a_run_that_is_stopped_as_it_writes_leaves_the_earlier_file(tmp_path, st
         def savez(file, **arrays):
             file.write(bytes(100_000))
             signal.raise_signal({stop.value})
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         numpy.savez = savez
         sys.exit(main())"""
     child = run_python("-c", source, "mri", SAMPLE, "-o", tmp_path / "out.npz")

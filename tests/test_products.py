@@ -361,7 +361,6 @@ def test_ctrl_c_ends_a_product_that_would_take_hours():
     script = """
         import os, signal, threading
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         windows = np.lib.stride_tricks.sliding_window_view(np.array(numpy.ones(10**7 + 2999, "int64")), 10**7)
         try:
             threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
