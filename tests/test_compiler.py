@@ -76,13 +76,29 @@ def test_a_compilers_children_end_with_it(pipe, tmp_path):
     wait_until(lambda: has_ended(pipe))
 
 
-@pytest.mark.parametrize(("ending", "status"), [("pass", 0), ("os._exit(3)", 3), ("os.kill(os.getpid(), 9)", -9)])
+ENDINGS = {
+    "returns": ("pass", 0),
+    "exits": ("os._exit(3)", 3),
+    "is killed": ("os.kill(os.getpid(), 9)", -9),
+    "leaves a child": ("os.fork() or linger(); os._exit(3)", 3),
+}
+
+
+@pytest.mark.parametrize(("ending", "status"), ENDINGS.values(), ids=ENDINGS)
 def test_a_compiler_that_hangs_delays_nothing_and_ends_with_the_process(ending, status, pipe, tmp_path):
     scratch, started = tmp_path / "scratch", tmp_path / "started"
     scratch.mkdir()
     compiler = impostor(tmp_path, f"exec 3> {tmp_path}/pipe; trap '' TERM; sleep 6000 & touch {started}; wait")
     source = f"""if True:
-        import os, fusewise as np
+        import os, time, warnings, fusewise as np
+
+        warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+
+        def linger():
+            os.closerange(1, 3)
+            while os.path.exists("{started}"):
+                time.sleep(0.01)
+            os._exit(0)
 
         x = np.linspace(0, 1, 1_000_000)
         while not os.path.exists("{started}"):
@@ -92,8 +108,11 @@ def test_a_compiler_that_hangs_delays_nothing_and_ends_with_the_process(ending, 
         {ending}
     """
     child = run_python("-c", source, FUSEWISE_CC=compiler, FUSEWISE_CACHE_DIR=tmp_path, TMPDIR=scratch)
-    assert (child.returncode, child.stderr) == (status, "")
-    wait_until(lambda: has_ended(pipe) and not os.listdir(scratch))
+    try:
+        assert (child.returncode, child.stderr) == (status, "")
+        wait_until(lambda: has_ended(pipe) and not os.listdir(scratch))
+    finally:
+        started.unlink(missing_ok=True)
 
 
 def test_a_program_that_ignores_its_children_still_compiles(tmp_path):

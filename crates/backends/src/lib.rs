@@ -12,7 +12,8 @@ mod routine;
 
 pub use library::{CompileCounts, CompilerSettings, Complaint, Library};
 pub use native::{
-    BinaryCache, CodeKind, CompilerWork, DiskCache, LoaderHold, Usage, hold_loader, observe_compiler, system_compiler,
+    BinaryCache, CodeKind, CompilerWork, DiskCache, LifelineHold, LoaderHold, Usage, hold_lifelines, hold_loader,
+    observe_compiler, system_compiler,
 };
 pub use port::{Port, Stepping};
 pub use render::{DeviceFunctions, Language, device_type, render_c};

@@ -4,11 +4,13 @@ use std::io;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
+use super::lifeline::Lifeline;
+
 /// Low enough to yield to the engine's threads, yet high enough to finish while they keep every core busy.
 #[cfg(unix)]
 const NICENESS: i32 = 5;
 
-/// Waits for the end of a pipe that only we hold, which comes however this process ends. Then it clears up.
+/// Waits for the end of a [`Lifeline`], which comes however this process ends. Then it clears up.
 #[cfg(unix)]
 const KEEPER: &str = r#"trap '' TERM HUP; read line; kill -TERM 0; command -p rm -rf -- "$1"; kill -KILL 0"#;
 
@@ -17,6 +19,7 @@ pub(super) struct Group {
     compiler: Child,
     /// The leader of the process group. Until it is reaped, the group's id cannot pass to anyone else.
     keeper: Option<Child>,
+    _lifeline: Option<Lifeline>,
 }
 
 impl Group {
@@ -26,10 +29,11 @@ impl Group {
         use std::os::unix::process::CommandExt;
         use std::process::Stdio;
 
+        let (lifeline, pipe) = Lifeline::new()?;
         let mut keeper = Command::new("/bin/sh");
         keeper.args(["-c", KEEPER, "fusewise-keeper"]).arg(workspace).env_clear();
         // A group of its own also keeps Ctrl-C away from the compiler.
-        keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        keeper.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
         let mut keeper = keeper.spawn().ok();
         let leader = keeper.as_ref().map(Child::id);
         if let Some(leader) = leader {
@@ -44,12 +48,12 @@ impl Group {
             let priority = libc::getpriority(libc::PRIO_PROCESS, 0) + NICENESS;
             libc::setpriority(libc::PRIO_PGRP, leader.unwrap_or(compiler.id()), priority);
         }
-        Ok(Group { compiler, keeper })
+        Ok(Group { compiler, keeper, _lifeline: Some(lifeline) })
     }
 
     #[cfg(not(unix))]
     pub fn start(command: &mut Command, _: &Path) -> io::Result<Group> {
-        Ok(Group { compiler: command.spawn()?, keeper: None })
+        Ok(Group { compiler: command.spawn()?, keeper: None, _lifeline: None })
     }
 
     /// The compiler's status, once it has ended.

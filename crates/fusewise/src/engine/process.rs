@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicPtr, Ordering::AcqRel, Ordering::Acquire, Ordering::Release};
 
-use fusewise_backends::{Library, LoaderHold, hold_loader};
+use fusewise_backends::{Library, LifelineHold, LoaderHold, hold_lifelines, hold_loader};
 use fusewise_ops::Isa;
 
 use super::aside::{self, Deputies};
@@ -33,7 +33,7 @@ struct Process {
 /// Null, or a leaked box.
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 
-type ShortLocks = (MutexGuard<'static, Pool>, MutexGuard<'static, trace::Shared>, LoaderHold, Locked);
+type ShortLocks = (MutexGuard<'static, Pool>, MutexGuard<'static, trace::Shared>, LoaderHold, Locked, LifelineHold);
 
 thread_local! {
     /// The runtime, while this thread has paused the others. It is borrowed for as long as this thread evaluates.
@@ -135,7 +135,8 @@ pub fn wind_down() {
 pub(super) fn watch_for_forks() {
     extern "C" fn before() {
         let state = lock();
-        let _ = HELD_OVER_FORK.try_with(|held| held.replace(Some((lock_pool(), trace::lock(), hold_loader(), state))));
+        let locks = (lock_pool(), trace::lock(), hold_loader(), state, hold_lifelines());
+        let _ = HELD_OVER_FORK.try_with(|held| held.replace(Some(locks)));
     }
     extern "C" fn in_parent() {
         let _ = HELD_OVER_FORK.try_with(RefCell::take);
@@ -146,7 +147,7 @@ pub(super) fn watch_for_forks() {
         let _ = PAUSED.try_with(|paused| paused.try_borrow_mut().map(|mut paused| std::mem::forget(paused.take())));
         stats::forget_compiles();
         device::note_fork();
-        in_parent();
+        let _ = HELD_OVER_FORK.try_with(|held| held.take().map(|(.., mut lifelines)| lifelines.disown()));
     }
     #[cfg(not(unix))]
     let _ = [before, in_parent, in_child];
