@@ -43,6 +43,22 @@ def test_a_compiler_that_fails_gives_one_warning_with_the_cause(lines, cause, tm
     assert cause in printed
 
 
+def test_ctrl_c_is_not_lost_in_that_warning(tmp_path):
+    source = """
+        import signal, warnings
+
+        warnings.showwarning = lambda *_: signal.raise_signal(signal.SIGINT)
+        try:
+            with np.settings(tier="native"):
+                for _ in range(3):
+                    float((total := (np.arange(300_000) * 2).sum()))
+        except KeyboardInterrupt:
+            print("interrupted", total)
+    """
+    printed = run_script(source, FUSEWISE_CC="no-such-compiler", FUSEWISE_CACHE_DIR=tmp_path)
+    assert printed == f"interrupted {300_000 * 299_999}\n"
+
+
 def wait_until(condition):
     deadline = time.monotonic() + HANG_SECONDS
     while not condition():

@@ -344,6 +344,50 @@ def test_a_damaged_calibration_is_passed_over_with_a_warning(tmp_path):
     assert f"ignoring the calibration in {path}" in run_python("-m", "fusewise", "devices", **variables).stdout
 
 
+PRESSING = """
+    import os, signal, threading, time, warnings
+
+    warnings.simplefilter("error")
+    os.setpgid(0, 0)
+    done, x = threading.Event(), numpy.linspace(0, 1, 50_000)
+
+    def compute(function):
+        assert numpy.allclose(function(np.array(x) * 3).to_numpy(), function(x * 3)) and np.stats()["device_kernels"]
+"""
+
+
+def test_ctrl_c_in_the_middle_of_a_build_leaves_the_work_on_the_device(tmp_path):
+    source = f"""{PRESSING}
+    def press():
+        while not done.wait(0.001):
+            if any(".preproc-" in name for name in os.listdir(os.environ["POCL_CACHE_DIR"])):
+                return os.kill(os.getpid(), signal.SIGINT)
+
+    signal.signal(signal.SIGINT, lambda *_: None)
+    threading.Thread(target=press, daemon=True).start()
+    compute(numpy.sin)
+    done.set()
+    """
+    run_script(source, FUSEWISE_DEVICE=FIRST, FUSEWISE_CACHE_DIR=tmp_path, POCL_CACHE_DIR=tmp_path)
+
+
+def test_a_terminals_ctrl_c_does_not_reach_the_programs_that_a_driver_starts(tmp_path):
+    source = f"""{PRESSING}
+    def press():
+        while not done.wait(0.002):
+            os.killpg(0, signal.SIGINT)
+
+    # A first build installs LLVM's own handler, which this one then replaces.
+    compute(numpy.sin)
+    signal.signal(signal.SIGINT, lambda *_: None)
+    (presser := threading.Thread(target=press, daemon=True)).start()
+    compute(numpy.cos)
+    done.set()
+    presser.join()
+    """
+    run_script(source, FUSEWISE_DEVICE=FIRST, FUSEWISE_CACHE_DIR=tmp_path, POCL_CACHE_DIR=tmp_path)
+
+
 def test_ctrl_c_ends_a_wait_for_a_device_and_the_array_is_still_right():
     source = """
         from benchmarks.interrupts import *

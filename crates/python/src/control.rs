@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 
 use crate::fallback::Found;
-use crate::gateway::Attempt;
+use crate::gateway::{Attempt, keeping_interrupts};
 use crate::profiling;
 
 const TIERS: [(&str, Tier); 3] = [("auto", Tier::Auto), ("interpreter", Tier::Interpreter), ("native", Tier::Native)];
@@ -32,8 +32,8 @@ pub fn prefetch(arrays: &Bound<'_, PyTuple>) -> Attempt<()> {
 pub fn warn(message: &str) {
     Python::try_attach(|py| {
         let category = py.get_type::<PyRuntimeWarning>();
-        let warned = py.import("warnings").and_then(|warnings| warnings.call_method1("warn", (message, category)));
-        warned.map(drop).unwrap_or_else(|error| error.write_unraisable(py, None));
+        let show = || py.import("warnings")?.call_method1("warn", (message, category));
+        keeping_interrupts(py, show, |error| error.write_unraisable(py, None));
     });
 }
 
@@ -42,7 +42,9 @@ pub fn offer_packaged_compiler(py: Python<'_>) {
     let find = || -> PyResult<std::path::PathBuf> {
         py.import("importlib.util")?.call_method1("find_spec", ("ziglang",))?.getattr("origin")?.extract()
     };
-    if let Some(program) = find().ok().and_then(|module| module.with_file_name("zig").to_str().map(String::from)) {
+    if let Some(program) =
+        keeping_interrupts(py, find, drop).and_then(|module| module.with_file_name("zig").to_str().map(String::from))
+    {
         fusewise::set_spare_compiler(program);
     }
 }

@@ -6,8 +6,8 @@ use std::ffi::{c_int, c_void};
 
 use fusewise::{Error, ErrorKind, Host};
 use pyo3::exceptions::{
-    PyBaseException, PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyNotImplementedError, PyOverflowError,
-    PyRuntimeError, PyTypeError, PyValueError, PyZeroDivisionError,
+    PyBaseException, PyException, PyIndexError, PyKeyboardInterrupt, PyMemoryError, PyNotImplementedError,
+    PyOverflowError, PyRuntimeError, PyTypeError, PyValueError, PyZeroDivisionError,
 };
 use pyo3::prelude::*;
 use pyo3::{CastError, CastIntoError, ffi};
@@ -152,14 +152,34 @@ fn has_given_up(py: Python<'_>) -> bool {
 
 /// Runs the signal handlers, and says whether one of them raised.
 fn hear_signals(py: Python<'_>) -> bool {
-    let Err(error) = py.check_signals() else { return false };
+    py.check_signals().map_err(|error| raise_later(py, error)).is_err()
+}
+
+/// Runs Python code for a caller that cannot pass an error on. An interrupt that comes before or during it is raised
+/// later, and any other error goes to `failed`.
+pub fn keeping_interrupts<T>(
+    py: Python<'_>,
+    work: impl FnOnce() -> PyResult<T>,
+    failed: impl FnOnce(PyErr),
+) -> Option<T> {
+    let earlier = undelivered_interrupt(py);
+    INTERRUPT.set(None);
+    let earlier = earlier.or_else(|| py.check_signals().err());
+    let (outcome, interrupt) = match work() {
+        Err(error) if !error.is_instance_of::<PyException>(py) => (None, Some(error)),
+        outcome => (outcome.map_err(failed).ok(), earlier),
+    };
+    interrupt.into_iter().for_each(|error| raise_later(py, error));
+    outcome
+}
+
+fn raise_later(py: Python<'_>, error: PyErr) {
     let exception = error.into_value(py);
     // SAFETY: the exception is alive, and `None` is a valid traceback.
     unsafe { ffi::PyException_SetTraceback(exception.as_ptr(), ffi::Py_None()) };
     INTERRUPT.set(Some(exception));
     // SAFETY: the callback ignores its argument.
     unsafe { ffi::Py_AddPendingCall(Some(raise_undelivered_interrupt), std::ptr::null_mut()) };
-    true
 }
 
 /// The last interrupt, unless it has reached Python code, which is what gives an exception its traceback.

@@ -3,6 +3,7 @@
 pub mod cuda;
 mod estimate;
 mod opencl;
+mod shelter;
 
 use std::any::Any;
 use std::ops::Range;

@@ -19,11 +19,13 @@ use opencl3::program::Program;
 use opencl3::types::{CL_NON_BLOCKING, cl_event};
 
 use super::estimate::{self, Reported};
+use super::shelter::Shelter;
 use super::{Abilities, Command, Driver, ENTRY, Object, Signal, own};
 use crate::{Description, DeviceError, DeviceName, DriverKind, Result};
 
 /// The devices of all platforms that can compile.
 static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    let _shelter = Shelter::new();
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
     let ids =
         platforms.iter().flat_map(|platform| platform.get_devices(device::CL_DEVICE_TYPE_ALL).unwrap_or_default());
@@ -39,6 +41,7 @@ pub fn list() -> Vec<Description> {
 }
 
 pub fn open(name: DeviceName) -> Result<Option<(Description, Box<dyn Driver>)>> {
+    let _shelter = Shelter::new();
     let Some(device) = find(name) else { return Ok(None) };
     let description = describe(name, &device);
     let context = Context::from_device(&device).map_err(failure(name, "clCreateContext"))?;
@@ -185,14 +188,20 @@ impl Driver for OpenCl {
     }
 
     fn build(&self, source: &str, wants_binary: bool) -> Result<(Box<Object>, Option<Vec<u8>>)> {
-        let mut program = Program::create_from_source(&self.context, source)
-            .map_err(failure(self.name, "clCreateProgramWithSource"))?;
-        let kernel = self.kernel(&mut program)?;
+        let _shelter = Shelter::new();
+        let attempt = || {
+            let mut program = Program::create_from_source(&self.context, source)
+                .map_err(failure(self.name, "clCreateProgramWithSource"))?;
+            Ok((self.kernel(&mut program)?, program))
+        };
+        // A driver that is built on LLVM removes its temporary files at Ctrl-C, which fails a build of sound source.
+        let (kernel, program) = attempt().or_else(|_: DeviceError| attempt())?;
         let binary = wants_binary.then(|| program.get_binaries().ok()?.pop()).flatten();
         Ok((kernel, binary.filter(|binary| !binary.is_empty())))
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Box<Object>> {
+        let _shelter = Shelter::new();
         // SAFETY: the device is the context's own.
         let program = unsafe { Program::create_from_binary(&self.context, &[self.device.id()], &[binary]) };
         self.kernel(&mut program.map_err(failure(self.name, "clCreateProgramWithBinary"))?)
