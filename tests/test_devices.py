@@ -345,13 +345,14 @@ def test_a_damaged_calibration_is_passed_over_with_a_warning(tmp_path):
 
 
 PRESSING = """
-    import os, signal, threading, time, warnings
+    import os, signal, threading, warnings
 
     warnings.simplefilter("error")
     os.setpgid(0, 0)
     done, x = threading.Event(), numpy.linspace(0, 1, 50_000)
 
     def compute(function):
+        np.reset_stats()
         assert numpy.allclose(function(np.array(x) * 3).to_numpy(), function(x * 3)) and np.stats()["device_kernels"]
 """
 
