@@ -97,8 +97,10 @@ def scan(size):
 
 
 def scatter(size):
-    totals = stored(1000)
-    np.add.at(totals, np.array(numpy.arange(size * 500_000) % 1000), costly(stored(size * 500_000)))
+    totals, bins = stored(1000), np.array(numpy.arange(size * 500_000) % 1000)
+    # The first use of the bins checks their bounds, which computes whatever is pending.
+    np.add.at(totals, bins, 1.0)
+    np.add.at(totals, bins, costly(stored(size * 500_000)))
     return totals
 
 
