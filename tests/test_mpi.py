@@ -84,6 +84,9 @@ def test_arrays_are_send_and_receive_buffers():
 
         copy = pkl5.Intracomm(world).sendrecv(total, other, source=other)
         assert type(copy) is type(total) and is_lazy(copy) and numpy.array_equal(copy, count)
-        print("done", end=" ")
+
+        # What two processes print can interleave.
+        if finished := world.gather(world.rank):
+            print(finished)
     """
-    assert run_pair("-c", textwrap.dedent(source)).split() == ["done", "done"]
+    assert run_pair("-c", textwrap.dedent(source)) == "[0, 1]\n"
