@@ -82,6 +82,8 @@ pub struct DeviceFunctions {
     has_float64: bool,
     text: String,
     bodies: FxHashMap<Body, usize>,
+    /// For each body, whether it reads each input.
+    reads: Vec<Vec<bool>>,
     scalar_forms: Vec<(Function, DType)>,
 }
 
@@ -89,7 +91,8 @@ impl DeviceFunctions {
     /// Nothing but the prelude.
     pub fn new(language: Language, has_float64: bool) -> DeviceFunctions {
         let text = [if language == Language::Cuda { CUDA } else { OPENCL }, COMMON].concat();
-        DeviceFunctions { language, has_float64, text, bodies: FxHashMap::default(), scalar_forms: Vec::new() }
+        let (bodies, reads, scalar_forms) = Default::default();
+        DeviceFunctions { language, has_float64, text, bodies, reads, scalar_forms }
     }
 
     /// The prelude and every function.
@@ -100,13 +103,25 @@ impl DeviceFunctions {
     /// Defines a body once, and gives its name. The function takes each input, and then a pointer for each output.
     /// An input that the body fetches from is a pointer to bytes.
     pub fn define(&mut self, body: &Body) -> String {
-        let number = self.bodies.get(body).copied().unwrap_or_else(|| {
+        format!("body{}", self.number(body))
+    }
+
+    /// The statement that runs a body on these inputs, into these variables. An input that it never reads is given as
+    /// zero, since a table that it never fetches from is not known to be a pointer.
+    pub fn statement(&mut self, body: &Body, inputs: &[String], outputs: &[String]) -> String {
+        let number = self.number(body);
+        let inputs = inputs.iter().zip(&self.reads[number]).map(|(input, &is_read)| if is_read { input } else { "0" });
+        let arguments: Vec<_> = inputs.map(String::from).chain(outputs.iter().map(|name| format!("&{name}"))).collect();
+        format!("body{number}({});", arguments.join(", "))
+    }
+
+    fn number(&mut self, body: &Body) -> usize {
+        self.bodies.get(body).copied().unwrap_or_else(|| {
             let number = self.bodies.len();
             self.bodies.insert(body.clone(), number);
             self.write(number, &body.expanded());
             number
-        });
-        format!("body{number}")
+        })
     }
 
     /// The constant with these bits.
@@ -117,14 +132,16 @@ impl DeviceFunctions {
 
     fn write(&mut self, number: usize, body: &Body) {
         let mut types: Vec<_> = body.inputs.iter().map(|&dtype| device_type(dtype)).collect();
-        let mut statements = String::new();
+        let (mut statements, mut reads) = (String::new(), vec![false; types.len()]);
         for (register, &(dtype, instruction)) in body.instructions.iter().enumerate() {
             if let Instruction::Fetch([table, _]) = instruction
                 && let (_, Instruction::Input(port)) = body.instructions[table.index()]
             {
                 types[port as usize] = "GLOBAL u8 *";
             }
-            if !matches!(instruction, Instruction::Input(_)) {
+            if let Instruction::Input(port) = instruction {
+                reads[port as usize] = true;
+            } else {
                 let value = self.expression(body, dtype, instruction);
                 statements += &format!("  {} r{register} = {value};\n", device_type(dtype));
             }
@@ -135,6 +152,7 @@ impl DeviceFunctions {
             statements += &format!("  *out{port} = {};\n", name(body, register));
         }
         self.text += &format!("INLINE void body{number}({}) {{\n{statements}}}\n", parameters.join(", "));
+        self.reads.push(reads);
     }
 
     fn expression(&mut self, body: &Body, dtype: DType, instruction: Instruction) -> String {

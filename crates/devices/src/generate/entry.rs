@@ -196,8 +196,8 @@ impl<'a> Entry<'a> {
 
     /// Runs a body on these inputs, into these variables.
     pub fn call(&mut self, body: &Body, inputs: &[String], outputs: &[String]) {
-        let arguments: Vec<_> = inputs.iter().cloned().chain(outputs.iter().map(|name| format!("&{name}"))).collect();
-        emit!(self, "{}({});", self.functions.define(body), arguments.join(", "));
+        let statement = self.functions.statement(body, inputs, outputs);
+        self.line(&statement);
     }
 
     /// Declares the indices that a flat, row-major index has along axes of these lengths.
