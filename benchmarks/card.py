@@ -7,6 +7,7 @@ import argparse
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -101,13 +102,15 @@ def cell(tool, name, arguments, failures):
     """Each tool has a process of its own, since some take all of a card's memory."""
     if tool in ("jax", "torch.compile") and tool not in PEERS.get(name, ()):
         return "-"
-    # A device that fails hands its work to the CPU with a warning, whose time would then pass for the device's.
-    warnings = ["-W", "error::RuntimeWarning"] if tool == "fusewise" else []
     options = [arguments.device, name, "--scale", str(arguments.scale), "--measure", tool]
-    command = [sys.executable, *warnings, "-m", "benchmarks.card", *options]
+    command = [sys.executable, "-W", "default::RuntimeWarning", "-m", "benchmarks.card", *options]
     child = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    # A device that fails hands its work to the CPU with a warning, whose time would then pass for the device's.
+    reasons = re.findall("RuntimeWarning: .*", child.stderr) if tool == "fusewise" else []
     if child.returncode != 0:
-        failures.append((tool, name, (child.stderr.strip().splitlines() or [f"status {child.returncode}"])[-1]))
+        reasons = child.stderr.strip().splitlines() or [f"status {child.returncode}"]
+    if reasons:
+        failures.append((tool, name, reasons[-1]))
         return "failed"
     place, seconds = json.loads(child.stdout.splitlines()[-1])
     return f"{1e3 * seconds:.3f} ms, {place}"

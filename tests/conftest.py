@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from stand_ins import no_stand_in
 
 sys.path.append(str(Path(__file__).parent.parent))
 pytest.register_assert_rewrite("comparing")
@@ -32,6 +33,12 @@ def pandas_only_where_imported(request, monkeypatch):
     """With pandas loaded no scalar is lazy, and one module's import must not decide that for all the others."""
     if not hasattr(request.module, "pd"):
         monkeypatch.delitem(sys.modules, "pandas", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def every_kernel_builds():
+    with no_stand_in():
+        yield
 
 
 def enter(name):

@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 import traceback
-import warnings
 from collections import Counter
 from pathlib import Path
 from random import Random
@@ -25,6 +24,7 @@ from typing import NamedTuple
 
 from programs.cases import FAMILIES, make_case
 from programs.lockstep import as_python, run, shrink
+from stand_ins import no_stand_in
 
 import fusewise
 
@@ -68,7 +68,8 @@ def agrees(name, family, seed):
     program, settings = make_case(family, seed, for_devices="device" in chosen)
     settings |= chosen
     try:
-        run(program, settings)
+        with no_stand_in():
+            run(program, settings)
     except Exception:
         traceback.print_exc()
         # On a device, each attempt at shrinking builds new kernels.
@@ -86,8 +87,6 @@ def take_turn(name, cases, seconds):
     except ValueError as absent:
         print("absent", str(absent).replace("\n", " "), flush=True)
         return
-    # A device that fails hands its work to the CPU with a warning, which would hide the fault.
-    warnings.filterwarnings("error", "the CPU takes over")
     deadline = time.monotonic() + seconds
     for family, seed in cases:
         print("running", family, seed, flush=True)
@@ -126,7 +125,7 @@ class Soak:
                     case = rest
                     self.programs[name] += 1
                 elif word == "differed":
-                    self.fail(f"differs from NumPy: --replay {name} {case}")
+                    self.fail(f"differs from NumPy or failed to build: --replay {name} {case}")
                 elif word == "absent":
                     self.absent[name] = rest
         if child.returncode != 0:

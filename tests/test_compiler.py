@@ -6,6 +6,7 @@ import time
 
 import pytest
 from processes import HANG_SECONDS, impostor, run_python, run_script
+from soak import NATIVE
 
 COMPUTE = """
     import warnings
@@ -134,3 +135,8 @@ def test_a_compiler_that_hangs_delays_nothing_and_ends_with_the_process(ending, 
 def test_a_program_that_ignores_its_children_still_compiles(tmp_path):
     source = "    import signal\n    signal.signal(signal.SIGCHLD, signal.SIG_IGN)" + COMPUTE
     assert run_script(source, FUSEWISE_CACHE_DIR=tmp_path) == "native 0\n"
+
+
+def test_a_compiler_that_fails_fails_the_soak():
+    child = run_python("tests/soak.py", "--replay", "native", NATIVE[0], "0", FUSEWISE_CC="false")
+    assert child.returncode == 1 and "slower interpreter" in child.stderr

@@ -31,7 +31,6 @@ TWO = {"device": PAIR, "split": "always"}
 WITH_CPU = {"device": f"cpu,{FIRST}", "split": "always", "eager_elements": 0}
 TEAMS = pytest.mark.parametrize("team", [ONE, TWO, WITH_CPU], ids=["one", "two", "with the cpu"])
 
-# A device that fails hands its work to the CPU with a warning, which would hide a fault from these tests.
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("devices")]
 
 
@@ -280,9 +279,28 @@ def test_work_that_cannot_fit_goes_to_the_cpu_with_one_warning():
     assert ["memory" in str(warning.message) for warning in caught] == [True]
 
 
-def test_a_failed_build_gives_the_same_answer_and_one_warning(tmp_path):
+@pytest.mark.parametrize(
+    "use",
+    [numpy.isnan, lambda g: numpy.isfinite(g).sum(axis=0), lambda g: numpy.isinf(g) + g.imag * 1j],
+    ids=["stored", "folded", "complex"],
+)
+def test_a_gather_whose_values_are_never_read_stays_on_the_device(one, use):
+    table, index = numpy.arange(50_000), numpy.arange(50_000).reshape(500, 100)[::-1].copy()
+    pending = use(np.array(table)[np.array(index)])
+    np.reset_stats()
+    assert_same(pending, use(table[index]))
+    assert np.stats()["device_kernels"] == np.stats()["kernels"] > 0
+
+
+@pytest.fixture
+def broken(tmp_path):
+    """Variables under which every build fails."""
     if not FIRST.startswith("opencl"):
         pytest.skip("only PoCL can be told to fail")
+    return {"POCL_EXTRA_BUILD_FLAGS": "-Dvoid=#", "FUSEWISE_CACHE_DIR": tmp_path}
+
+
+def test_a_failed_build_gives_the_same_answer_and_one_warning(broken):
     source = """
         import warnings
         with warnings.catch_warnings(record=True, action="always") as caught:
@@ -292,10 +310,25 @@ def test_a_failed_build_gives_the_same_answer_and_one_warning(tmp_path):
                 print(float(u.sum()))
         print([str(warning.message)[:18] for warning in caught], np.stats()["device_kernels"])
     """
-    broken = {"POCL_EXTRA_BUILD_FLAGS": "-Dvoid=#", "FUSEWISE_CACHE_DIR": tmp_path}
     *sums, last = run_script(source, FUSEWISE_DEVICE=f"cpu,{PAIR}", FUSEWISE_SPLIT="always", **broken).splitlines()
     assert [float(total) for total in sums] == [49_999 * (25_000 + step) for step in (1, 2, 3)]
     assert last == "['the CPU takes over'] 0"
+
+
+def test_a_failed_build_fails_the_soak(broken):
+    child = run_python("tests/soak.py", "--replay", "opencl-one", "bands", "0", FUSEWISE_TEST_DEVICES=PAIR, **broken)
+    assert child.returncode == 1 and "1 programs, 1 failures" in child.stdout and "takes over" in child.stderr
+
+
+def test_the_cpus_time_does_not_pass_for_that_of_a_device_that_failed(broken):
+    source = f"""
+        import argparse
+        from benchmarks.card import cell
+
+        failures, options = [], argparse.Namespace(device="{FIRST}", scale=0.02)
+        print(cell("fusewise", "face_fluxes", options, failures), failures)
+    """
+    assert re.match("failed .*the CPU takes over", run_script(source, **broken))
 
 
 def test_auto_looks_for_a_driver_only_for_large_work_and_warns_once_if_there_is_none():
@@ -345,9 +378,8 @@ def test_a_damaged_calibration_is_passed_over_with_a_warning(tmp_path):
 
 
 PRESSING = """
-    import os, signal, threading, warnings
+    import os, signal, threading
 
-    warnings.simplefilter("error")
     os.setpgid(0, 0)
     done, x = threading.Event(), numpy.linspace(0, 1, 50_000)
 
