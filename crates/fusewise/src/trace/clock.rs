@@ -14,8 +14,16 @@ struct Origin {
 
 static ORIGIN: LazyLock<Origin> = LazyLock::new(|| {
     let has_counter = counter::is_steady();
-    Origin { has_counter, instant: Instant::now(), ticks: if has_counter { counter::read() } else { 0 } }
+    let (ticks, instant) = if has_counter { both_clocks(counter::read) } else { (0, Instant::now()) };
+    Origin { has_counter, instant, ticks }
 });
+
+/// The thread may lose its core between two readings, so the closest of a few pairs is taken.
+fn both_clocks(read: impl Fn() -> Ticks) -> (Ticks, Instant) {
+    let mut pairs = [(); 3].map(|()| (read(), Instant::now(), read()));
+    pairs.sort_by_key(|pair| pair.2.wrapping_sub(pair.0));
+    (pairs[0].0, pairs[0].1)
+}
 
 #[cfg(target_arch = "x86_64")]
 mod counter {
@@ -56,9 +64,8 @@ pub(super) struct Scale {
 
 impl Scale {
     pub fn measure() -> Scale {
-        // The thread may lose its core between two readings, so the closest of a few pairs is taken.
-        let reading = |_| (now(), ORIGIN.instant.elapsed(), now());
-        let (ticks, time, _) = (0..3).map(reading).min_by_key(|pair| pair.2.wrapping_sub(pair.0)).unwrap_or_default();
+        let (ticks, instant) = both_clocks(now);
+        let time = instant.saturating_duration_since(ORIGIN.instant);
         let measured = time.as_nanos() as f64 / ticks.saturating_sub(ORIGIN.ticks).max(1) as f64;
         Scale { nanoseconds_per_tick: if ORIGIN.has_counter { measured } else { 1.0 } }
     }

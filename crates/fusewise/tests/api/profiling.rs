@@ -70,10 +70,11 @@ fn queued_work_has_tracks_of_its_own_and_takes_none_of_the_wall_time() -> Result
     alone("profiling::queued_work_has_tracks_of_its_own_and_takes_none_of_the_wall_time", || {
         let ((), profile) = profile(|| {
             let (_call, now) = (trace::span(Activity::Call, "launch"), Instant::now());
+            // Times to come are turned into ticks at the rate measured so far.
+            std::thread::sleep(Duration::from_millis(20));
             let upload = Activity::Transfer(Route { direction: Direction::ToDevice, copies: true, blocks: false });
             trace::queued("link to gpu:0", upload, "", now..now + Duration::from_secs(2), 5_000_000);
             trace::queued("gpu:0", Activity::Computation, "saxpy", now..now + Duration::from_secs(3), 0);
-            std::thread::sleep(Duration::from_millis(20));
         });
         let kinds: Vec<_> = profile.timeline.tracks.iter().map(|track| (track.name.as_str(), track.kind)).collect();
         assert_eq!(kinds[1..], [("gpu:0", TrackKind::Queue), ("link to gpu:0", TrackKind::Link)]);
