@@ -273,6 +273,18 @@ def test_indices_that_were_never_set_are_checked_as_they_will_be_read(eager_or_r
             assert numpy.abs(numpy.asarray(indices)).max() > 3
 
 
+@pytest.mark.parametrize("size", [6, 2 * LARGE])
+@pytest.mark.parametrize("laid_out", [lambda a: a[::-1], lambda a: a.reshape(2, -1).T], ids=["reversed", "transposed"])
+def test_the_last_write_in_row_major_order_wins_however_the_indices_lie(size, laid_out, every_mode):
+    parts = places(1, size, 0, 2), places(2, size, 0, 2), numpy.arange(size)
+    expected, actual = numpy.zeros((2, 2), int), fusewise.zeros((2, 2), int)
+    for row, column, value in zip(*(laid_out(part).flat for part in parts), strict=True):
+        expected[row, column] = value
+    rows, columns, values = (laid_out(fusewise.array(part)) for part in parts)
+    actual[rows, columns] = values
+    assert_same(actual, expected)
+
+
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize("tier", ["interpreter", "native"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

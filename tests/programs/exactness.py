@@ -76,7 +76,9 @@ def scatters_exactly(target, key, source):
     arrays = [entry for entry in key if isinstance(entry, numpy.ndarray)]
     if any(entry.dtype == bool for entry in arrays) and is_entangled(target, source, *arrays):
         return False
-    if numpy.size(source) > 1 and any(entry.ndim > 1 and entry.dtype != bool for entry in arrays):
+    integers = [entry for entry in arrays if entry.dtype != bool]
+    may_go_backwards = len(arrays) > 1 and any(min(entry.strides, default=0) < 0 for entry in integers)
+    if numpy.size(source) > 1 and (may_go_backwards or any(entry.ndim > 1 for entry in integers)):
         chosen = numpy.arange(target.size).reshape(target.shape)[key]
         if numpy.unique(chosen).size < chosen.size:
             return False
