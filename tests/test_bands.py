@@ -3,7 +3,7 @@
 import numpy
 import pytest
 from comparing import assert_close, assert_same
-from samples import noise
+from samples import noise, whole
 
 import fusewise as np
 from benchmarks import applications, workloads
@@ -25,6 +25,24 @@ def test_a_scan_that_is_mostly_unread_is_never_stored():
     np.evaluate(signal)
     assert np.stats()["bands"] == 1
     assert np.stats()["peak_bytes"] - before < 480e6 / 15
+
+
+def test_a_few_long_rows_get_no_window_as_tall_as_another_arrays_tile():
+    """This seed's band joins a kernel of 66,667 rows to one of 3."""
+    before = np.stats()["live_bytes"]
+    np.reset_stats()
+    with np.settings(tier="auto", threads=5, eager_elements=0, planner_seed=2731642462, tape_nodes=32):
+        rows = np.array(whole(892, (66667, 3), "complex64").T)
+        line = rows[:, -15886]
+        column = np.expand_dims(line, -1)
+        product = numpy.multiply(column.transpose(0, 1)[2::-1, 0::-1], rows)
+        real = product.real
+        real.T[6::2, 0::-5] -= -3
+        repeated = [(real.transpose(1, 0)[11004:-55660, 2:], 29837), (rows[2::-1, 27481:-39185], 54398)]
+        joined = np.concatenate([*(np.broadcast_to(it, (3, width)) for it, width in repeated), product.real], axis=-1)
+        np.evaluate(line, column, product, joined)
+    assert np.stats()["bands"] > 0 and np.stats()["peak_bytes"] - before < 200e6
+    assert_same(joined[:, -66667:].real.copy(), real.to_numpy())
 
 
 def test_time_steps_on_a_grid_beyond_the_caches_share_a_band():

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
 use super::ledger::{Ledger, Storage};
-use super::{Arrangement, Run, Tiles};
+use super::{Arrangement, GROWTH_ALLOWANCE, Run, Tiles};
 
 /// The rows before a tile and after it.
 type Margins = (usize, usize);
@@ -90,7 +90,9 @@ impl Tiles for Overlapped {
         // Where a buffer has several slabs, the threads' windows lie side by side in each.
         let fits = |tile: usize| {
             self.windows.iter().all(|(Storage { rows, .. }, (before, after))| {
-                rows.slabs == 1 || threads * (before + tile + after) <= rows.counts[0]
+                // A window has a whole tile of rows, even if its array has fewer.
+                let unused = Bytes(tile.saturating_sub(rows.counts[0]) as f64 * rows.row_bytes as f64);
+                unused <= GROWTH_ALLOWANCE && (rows.slabs == 1 || threads * (before + tile + after) <= rows.counts[0])
             })
         };
         let tiles = std::iter::successors(Some(self.least_tile), |tile| Some(2 * tile));
